@@ -1,0 +1,28 @@
+/* Small macros that every room uses. */
+#ifndef DLPK_BASE_MACROS_H
+#define DLPK_BASE_MACROS_H
+
+#define DLPK_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define DLPK_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define DLPK_CLAMP(x, low, high) DLPK_MIN(DLPK_MAX(x, low), high)
+#define DLPK_DIV_UP(a, b) (((a) + (b)-1) / (b))
+#define DLPK_ROUND_UP(a, b) (DLPK_DIV_UP(a, b) * (b))
+#define DLPK_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define DLPK_UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define DLPK_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* For the pieces of a kernel, whose constant arguments must be folded. */
+#define DLPK_INLINE static inline __attribute__((always_inline))
+
+/* For arithmetic in headers that CUDA kernels include too. */
+#ifdef __CUDACC__
+#define DLPK_SHARED static __host__ __device__ __forceinline__
+#else
+#define DLPK_SHARED DLPK_INLINE
+#endif
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8
+#error "dlpack needs a 64-bit little-endian target"
+#endif
+
+#endif
