@@ -54,6 +54,12 @@ size_t dlpk_image_ranges(const dlpk_image *image, dlpk_rect window,
 dlpk_status dlpk_decoder_start(dlpk_decoder *decoder, const dlpk_image *image, dlpk_rect window,
                                dlpk_row_source *rows, dlpk_error *error);
 
+/* The benchmark's yardstick: the system's library decodes a whole JPEG, PNG or WebP file to
+ * interleaved RGB, grey ones too, and nothing else happens. `rgb` gets height × width × 3 bytes and
+ * keeps its memory from call to call. Gives up whatever the decoder had started. */
+dlpk_status dlpk_decoder_yardstick(dlpk_decoder *decoder, const uint8_t *data, size_t size,
+                                   dlpk_buffer *rgb, dlpk_error *error);
+
 typedef struct dlpk_encoding {
     dlpk_image_format format;
     int quality;         /* 1 to 100, for JPEG and lossy WebP */
