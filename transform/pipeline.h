@@ -1,0 +1,34 @@
+/* From a pipeline's text to each sample's plan. docs/pipelines.md describes the language.
+ * A pipeline never changes once it is made, so any number of threads may share it. */
+#ifndef DLPK_TRANSFORM_PIPELINE_H
+#define DLPK_TRANSFORM_PIPELINE_H
+
+#include "transform/plan.h"
+#include "transform/target.h"
+
+typedef struct dlpk_pipeline dlpk_pipeline;
+
+/* NULL or blank `text` gives the upright image. In `format`, DLPK_DTYPE_AUTO becomes uint8, or
+ * float32 if the pipeline ends in floats, and 0 channels become 3. Mistakes in the text, and a
+ * format that is wrong or does not suit the text, fail with DLPK_ERR_ARGUMENT. */
+dlpk_status dlpk_pipeline_create(const char *text, dlpk_pixel_format format, dlpk_pipeline **out,
+                                 dlpk_error *error);
+void dlpk_pipeline_destroy(dlpk_pipeline *pipeline);
+
+/* The format with its defaults filled in. */
+dlpk_pixel_format dlpk_pipeline_format(const dlpk_pipeline *pipeline);
+
+/* Whether every plan has the same size. Only then are `width` and `height` set. */
+bool dlpk_pipeline_fixed_size(const dlpk_pipeline *pipeline, int32_t *width, int32_t *height);
+
+/* A pure function of its arguments. `key` stands for (seed, epoch, position, view).
+ * Fails with DLPK_ERR_ARGUMENT if the image is too small for a crop, and with DLPK_ERR_LIMIT if
+ * it would grow too large. The caller puts the sample's name in front of the message. */
+dlpk_status dlpk_pipeline_plan(const dlpk_pipeline *pipeline, uint64_t key,
+                               const dlpk_image_info *image, dlpk_plan *out, dlpk_error *error);
+
+/* `data` as a dense target of the plan's size and the pipeline's format. It is valid for as long
+ * as the pipeline. The caller may widen its strides. */
+dlpk_target dlpk_pipeline_target(const dlpk_pipeline *pipeline, const dlpk_plan *plan, void *data);
+
+#endif
