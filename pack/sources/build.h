@@ -1,0 +1,39 @@
+/* Packs a whole source on several threads. The file does not depend on how many. */
+#ifndef DLPK_PACK_SOURCES_BUILD_H
+#define DLPK_PACK_SOURCES_BUILD_H
+
+#include "pack/sources/source.h"
+
+/* Zero is the default of every member. */
+typedef struct dlpk_build_options {
+    dlpk_writer_options writer; /* the fields and classes are taken from the source instead */
+    uint32_t threads;
+    bool skip_bad; /* leave out samples with bad content, rather than stop at the first */
+} dlpk_build_options;
+
+typedef struct dlpk_skipped {
+    uint64_t number; /* in the source */
+    char *message;   /* the file and the cause */
+} dlpk_skipped;
+
+typedef struct dlpk_build_tally {
+    uint64_t samples, source_bytes;
+    uint64_t images, fast_path;
+    uint64_t slow_jpegs; /* JPEGs without a seek index */
+    uint64_t shrunk, turned;
+} dlpk_build_tally;
+
+typedef struct dlpk_build_report {
+    dlpk_build_tally packed;
+    uint64_t pack_bytes;
+    dlpk_skipped *skipped; /* in the source's order */
+    size_t skipped_count;
+} dlpk_build_report;
+
+/* Fills `report` even when it fails, so always free that. `listener` may be NULL. */
+dlpk_status dlpk_build(const dlpk_source *source, const char *path,
+                       const dlpk_build_options *options, const dlpk_listener *listener,
+                       dlpk_build_report *report, dlpk_error *error);
+void dlpk_build_report_free(dlpk_build_report *report);
+
+#endif
