@@ -1,0 +1,53 @@
+/* Checked file input and output. Calls go on after signals and short transfers, and messages name
+ * the file. */
+#ifndef DLPK_BASE_FILE_H
+#define DLPK_BASE_FILE_H
+
+#include "base/memory.h"
+
+/* All zeroes is a closed file. Any number of threads may read and write at offsets. */
+typedef struct dlpk_file {
+    char *name; /* for messages; NULL while closed */
+    int fd;
+} dlpk_file;
+
+/* Opens a regular file for reading. A folder, pipe or device is refused without waiting. */
+dlpk_status dlpk_file_open(const char *path, dlpk_file *out, uint64_t *size, dlpk_error *error);
+void dlpk_file_close(dlpk_file *file);
+
+/* Both move exactly `size` bytes or fail with DLPK_ERR_IO. */
+dlpk_status dlpk_file_read_at(const dlpk_file *file, void *out, size_t size, uint64_t offset,
+                              dlpk_error *error);
+dlpk_status dlpk_file_write_at(const dlpk_file *file, const void *data, size_t size,
+                               uint64_t offset, dlpk_error *error);
+
+/* Replaces the content of `out` with a regular file's. A NUL follows, not counted in the size.
+ * A file of more than `max_size` bytes fails with DLPK_ERR_LIMIT. */
+dlpk_status dlpk_file_read_all(const char *path, uint64_t max_size, dlpk_buffer *out,
+                               dlpk_error *error);
+
+/* An empty file without a name, in the folder that holds or will hold `beside`. It is gone when it
+ * is closed or the process dies. */
+dlpk_status dlpk_file_create_scratch(const char *beside, dlpk_file *out, dlpk_error *error);
+
+/* A file that appears under its name only when it is complete and synced. Until then it has no
+ * name at all or, on file systems such as NFS that cannot do that, a hidden one. */
+typedef struct dlpk_output {
+    dlpk_file file; /* write to this */
+    int folder;     /* a descriptor, so that a later chdir() does not matter */
+    char *hidden;   /* its name in the folder meanwhile, or NULL */
+    int owner;      /* the process that may remove `hidden`: not a forked child */
+    bool overwrite;
+} dlpk_output;
+
+/* Without `overwrite`, an existing `path` gives DLPK_ERR_EXISTS, here or on commit. */
+dlpk_status dlpk_output_create(const char *path, bool overwrite, dlpk_output *out,
+                               dlpk_error *error);
+
+/* Syncs the file, names it and syncs the folder. */
+dlpk_status dlpk_output_commit(dlpk_output *output, dlpk_error *error);
+
+/* Always call this. Without a commit it leaves nothing behind. All zeroes is accepted. */
+void dlpk_output_close(dlpk_output *output);
+
+#endif

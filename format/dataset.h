@@ -1,0 +1,33 @@
+/* A dataset is one or more open packs under one numbering. dlpk.h has dlpk_open and the counts;
+ * this is what the other rooms need besides. format/cursor.h reads the samples. */
+#ifndef DLPK_FORMAT_DATASET_H
+#define DLPK_FORMAT_DATASET_H
+
+#include "format/schema.h"
+#include "format/summary.h"
+
+/* One more reference, which dlpk_close gives up. */
+dlpk_dataset *dlpk_dataset_retain(dlpk_dataset *dataset);
+
+/* The metadata in it is that of the first file. */
+const dlpk_schema *dlpk_dataset_schema(const dlpk_dataset *dataset);
+
+/* Summed over the files. The content id depends on all of them and on their order. */
+const dlpk_summary *dlpk_dataset_summary(const dlpk_dataset *dataset);
+
+size_t dlpk_dataset_file_count(const dlpk_dataset *dataset);
+const char *dlpk_dataset_file_name(const dlpk_dataset *dataset, size_t file);
+
+/* One of those files; see format/volume.h. */
+typedef struct dlpk_volume dlpk_volume;
+
+const dlpk_volume *dlpk_dataset_volume(const dlpk_dataset *dataset, size_t file);
+
+/* The file that holds sample `index`, which must exist, and the sample's number within it. */
+const dlpk_volume *dlpk_dataset_locate(const dlpk_dataset *dataset, uint64_t index,
+                                       uint64_t *number);
+
+/* The inverse: the dataset's number for sample `number` of a file. */
+uint64_t dlpk_dataset_index(const dlpk_dataset *dataset, size_t file, uint64_t number);
+
+#endif
