@@ -1,17 +1,23 @@
 # make           the command, both libraries and the examples, in build/
 # make demo      pack a picture set (or DATA=folder), train on it and run the benchmark
-# make test      the tests
-# make install   into PREFIX, below DESTDIR
+# make test      the tests; TESTS="tests/codec -k crop" passes arguments to pytest
+# make lint      formatting and static analysis; `make format` mends the formatting
+# make install   into PREFIX, below DESTDIR; `make uninstall` takes it away again
 #
+# demo, test and lint install the packages that they miss.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a folder of its own.
 
 PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include
+LIBDIR ?= $(PREFIX)/lib
 CFLAGS ?= -O2 -g
 PYTHON ?= python3
 
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 VENV ?= build/venv
+REQUIREMENTS ?= tests/requirements.txt
 VERSION := $(shell sed -n 's/^.define DLPK_VERSION "\(.*\)"/\1/p' include/dlpk.h)
 SONAME := libdlpk.so.0
 
@@ -48,13 +54,26 @@ ALL_SOURCES := $(LIB_SOURCES) $(TOOL_SOURCES) $(wildcard cli/main.c) $(SUPPORT_S
 EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 
-.PHONY: all demo test test-programs install clean format
+ROOMS := $(wildcard include base format codec transform loader pack unpack bench cli examples tests)
+C_FILES = $(shell find $(ROOMS) -name '*.[ch]')
+TYPED_PYTHON_FILES = $(shell find $(filter-out tests,$(ROOMS)) $(wildcard python scripts) \
+	-name '*.py')
+
+# A make that starts after packages are installed sees them. It is parallel unless told otherwise.
+MAKEFLAGS += --no-print-directory
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all libraries-present demo test test-programs venv lint lint-format lint-tidy lint-ruff \
+	lint-mypy format install uninstall clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/dlpack $(BUILD)/libdlpk.a $(BUILD)/libdlpk.so $(EXAMPLES)
 
-$(BUILD)/obj/%.o: %.c Makefile
+libraries-present:
+	@scripts/install-packages --check build
+
+$(BUILD)/obj/%.o: %.c Makefile | libraries-present
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(call isa_flags,$<) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -73,9 +92,10 @@ $(BUILD)/dlpack: $(BUILD)/obj/cli/main.o $(BUILD)/obj/tools.a $(BUILD)/libdlpk.a
 	$(LINK) $^ $(CLI_LIBS) -o $@
 
 # Examples link the shared library, which holds them to the public interface.
+$(BUILD)/examples/make_pictures: EXAMPLE_LIBS = $(shell pkg-config --libs libjpeg)
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libdlpk.so
 	@mkdir -p $(@D)
-	$(LINK) $< -L$(BUILD) -ldlpk -Wl,-rpath,'$$ORIGIN/..' -lm -o $@
+	$(LINK) $< -L$(BUILD) -ldlpk -Wl,-rpath,'$$ORIGIN/..' $(EXAMPLE_LIBS) -lm -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/support.a $(BUILD)/obj/tools.a \
 		$(BUILD)/libdlpk.a
@@ -84,16 +104,60 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/support.a $(BUILD)/obj/too
 
 test-programs: all $(TEST_PROGRAMS)
 
-$(VENV)/ready: tests/requirements.txt
+demo:
+	@scripts/install-packages build
+	@echo "Building in $(BUILD)/" && $(MAKE) -s $(JOBS) all
+	@scripts/demo $(BUILD) "$$DATA"
+
+test:
+	@scripts/install-packages build test
+	@echo "Building in $(BUILD)/" && $(MAKE) -s $(JOBS) venv test-programs
+	@DLPK_BUILD=$(BUILD) DLPK_SANITIZE=$(SANITIZE) $(VENV)/bin/python -m pytest -q \
+		--numprocesses auto --maxprocesses 8 --dist loadfile $(TESTS)
+
+venv: $(VENV)/ready
+$(VENV)/ready: $(sort $(REQUIREMENTS) tests/requirements.txt)
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet -r $<
+	$(VENV)/bin/python -m pip install --quiet -r $(REQUIREMENTS)
 	touch $@
 
-tidy/%.c:
-	clang-tidy --quiet $*.c -- $(BASE_FLAGS) $(call isa_flags,$*.c)
+lint:
+	@scripts/install-packages build test lint
+	@$(MAKE) -s -k $(JOBS) lint-format lint-tidy lint-ruff lint-mypy
 
-format:
-	clang-format -i $$(git ls-files -co --exclude-standard '*.c' '*.h')
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(ALL_SOURCES:%=tidy/%)
+tidy/%.c:
+	clang-tidy --quiet $*.c -- $(BASE_FLAGS) $(call isa_flags,$*.c) -fno-caret-diagnostics
+
+lint-ruff: venv
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+
+lint-mypy: venv
+	$(if $(TYPED_PYTHON_FILES),$(VENV)/bin/mypy $(TYPED_PYTHON_FILES))
+
+format: venv
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format .
+
+install: $(BUILD)/dlpack $(BUILD)/libdlpk.a $(BUILD)/libdlpk.so
+	install -D -m 755 $(BUILD)/dlpack "$(DESTDIR)$(BINDIR)/dlpack"
+	install -D -m 644 include/dlpk.h "$(DESTDIR)$(INCLUDEDIR)/dlpk.h"
+	install -D -m 644 $(BUILD)/libdlpk.a "$(DESTDIR)$(LIBDIR)/libdlpk.a"
+	install -m 755 $(BUILD)/libdlpk.so "$(DESTDIR)$(LIBDIR)/libdlpk.so.$(VERSION)"
+	ln -sf libdlpk.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libdlpk.so"
+	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
+		-e 's|@VERSION@|$(VERSION)|' -e 's|@PACKAGES@|$(LIB_PACKAGES)|' dlpk.pc.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/dlpk.pc"
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/dlpack" "$(DESTDIR)$(INCLUDEDIR)/dlpk.h"
+	for name in libdlpk.a libdlpk.so $(SONAME) libdlpk.so.$(VERSION) pkgconfig/dlpk.pc; do \
+		rm -f "$(DESTDIR)$(LIBDIR)/$$name"; done
 
 clean:
 	rm -rf build
