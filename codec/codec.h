@@ -67,12 +67,15 @@ typedef struct dlpk_encoding {
     uint8_t orientation; /* from 2 to 8 it is written as EXIF; raw pixels have no place for it */
 } dlpk_encoding;
 
-/* Replaces the content of `out` with a file of height × width × channels bytes of `pixels`. */
+/* Replaces the content of `out` with a file of height × width × channels bytes of `pixels`.
+ * WebP has no grey, so such a file decodes to 3 channels. */
 dlpk_status dlpk_image_encode(const uint8_t *pixels, int32_t width, int32_t height,
                               int32_t channels, const dlpk_encoding *encoding, dlpk_buffer *out,
                               dlpk_error *error);
 
-/* Rewrites a JPEG as one sequential Huffman scan with the same coefficients and metadata. */
+/* Rewrites a JPEG as one sequential Huffman scan with the same pixels and metadata. Where that
+ * cannot be done it fails with DLPK_ERR_CONTENT, although the file may be sound as it is. The
+ * caller has applied its pixel limit. */
 dlpk_status dlpk_jpeg_to_baseline(const uint8_t *data, size_t size, dlpk_buffer *out,
                                   dlpk_error *error);
 
