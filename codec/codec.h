@@ -78,5 +78,8 @@ dlpk_status dlpk_image_encode(const uint8_t *pixels, int32_t width, int32_t heig
  * caller has applied its pixel limit. */
 dlpk_status dlpk_jpeg_to_baseline(const uint8_t *data, size_t size, dlpk_buffer *out,
                                   dlpk_error *error);
+/* The reverse, with which the benchmark mixes progressive files into a collection. */
+dlpk_status dlpk_jpeg_to_progressive(const uint8_t *data, size_t size, dlpk_buffer *out,
+                                     dlpk_error *error);
 
 #endif

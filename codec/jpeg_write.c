@@ -1,4 +1,4 @@
-/* Writing JPEGs that can have a seek index: from pixels, or from another JPEG's coefficients. */
+/* Writing JPEGs: from pixels, or from another JPEG's coefficients. */
 #include "codec/exif.h"
 #include "codec/jpeg_library.h"
 #include "codec/jpeg_markers.h"
@@ -112,7 +112,8 @@ static void copy_metadata(j_compress_ptr jpeg, const uint8_t *data, size_t size)
     }
 }
 
-static dlpk_status transcode(dlpk_libjpeg_input *input, jpeg_output *output, dlpk_error *error)
+static dlpk_status transcode(dlpk_libjpeg_input *input, jpeg_output *output, bool progressive,
+                             dlpk_error *error)
 {
     DLPK_LIBJPEG_CATCH(&input->trap, error);
     jvirt_barray_ptr *coefficients = jpeg_read_coefficients(&input->jpeg);
@@ -120,11 +121,13 @@ static dlpk_status transcode(dlpk_libjpeg_input *input, jpeg_output *output, dlp
     if (dlpk_libjpeg_smooths(input))
         return dlpk_fail(error, DLPK_ERR_CONTENT,
                          "the progressive JPEG leaves out detail that decoders estimate, so a "
-                         "baseline copy would have other pixels; keep it as it is");
+                         "rewritten copy would have other pixels; keep it as it is");
 
     create_output(output, input->jpeg.err);
     jpeg_copy_critical_parameters(&input->jpeg, &output->jpeg);
     output->jpeg.optimize_coding = TRUE;
+    if (progressive)
+        jpeg_simple_progression(&output->jpeg);
     /* The file's own markers, or their absence, say what its colour space is. */
     output->jpeg.write_JFIF_header = FALSE;
     output->jpeg.write_Adobe_marker = FALSE;
@@ -134,23 +137,35 @@ static dlpk_status transcode(dlpk_libjpeg_input *input, jpeg_output *output, dlp
     return DLPK_OK;
 }
 
-dlpk_status dlpk_jpeg_to_baseline(const uint8_t *data, size_t size, dlpk_buffer *out,
-                                  dlpk_error *error)
+static dlpk_status rewrite(const uint8_t *data, size_t size, bool progressive, dlpk_buffer *out,
+                           dlpk_error *error)
 {
     out->size = 0;
     dlpk_image_info info;
     DLPK_TRY(dlpk_image_probe(data, size, UINT64_MAX, &info, error));
     if (info.format != DLPK_IMAGE_JPEG)
-        return dlpk_fail(error, DLPK_ERR_CONTENT, "only a JPEG can be made baseline");
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "only a JPEG can be rewritten without loss");
 
     dlpk_libjpeg_input input = {0};
     jpeg_output output = {.out = out};
     dlpk_status status = dlpk_libjpeg_begin(&input, data, size, error);
     if (status == DLPK_OK)
-        status = transcode(&input, &output, error);
+        status = transcode(&input, &output, progressive, error);
     jpeg_destroy_compress(&output.jpeg);
     jpeg_destroy_decompress(&input.jpeg);
     if (status != DLPK_OK)
         out->size = 0;
     return status;
+}
+
+dlpk_status dlpk_jpeg_to_baseline(const uint8_t *data, size_t size, dlpk_buffer *out,
+                                  dlpk_error *error)
+{
+    return rewrite(data, size, false, out, error);
+}
+
+dlpk_status dlpk_jpeg_to_progressive(const uint8_t *data, size_t size, dlpk_buffer *out,
+                                     dlpk_error *error)
+{
+    return rewrite(data, size, true, out, error);
 }
