@@ -108,7 +108,7 @@ dlpk_status dlpk_decoder_check(dlpk_decoder *decoder, const dlpk_image *image, d
 
 static bool can_seek(const dlpk_image *image)
 {
-    return image->info.format == DLPK_IMAGE_JPEG && dlpk_seek_usable(image);
+    return image->index && image->info.format == DLPK_IMAGE_JPEG && dlpk_seek_usable(image);
 }
 
 size_t dlpk_image_ranges(const dlpk_image *image, dlpk_rect window,

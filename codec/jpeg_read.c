@@ -65,11 +65,15 @@ static dlpk_status seek_window(jpeg_stream *stream, dlpk_rect window, dlpk_buffe
 static dlpk_status next_row(dlpk_reading *reading, dlpk_error *error)
 {
     jpeg_stream *stream = reading->stream;
+    struct jpeg_decompress_struct *jpeg = &stream->input.jpeg;
     DLPK_LIBJPEG_CATCH(&stream->input.trap, error);
-    jpeg_read_scanlines(&stream->input.jpeg, &stream->line, 1);
-    if (stream->input.jpeg.out_color_space == JCS_CMYK)
+    jpeg_read_scanlines(jpeg, &stream->line, 1);
+    if (jpeg->out_color_space == JCS_CMYK)
         cmyk_to_rgb(stream->window, stream->window, stream->width);
     reading->row = stream->window;
+    /* Some damage shows only as data that is left over. */
+    if (jpeg->output_scanline == jpeg->output_height)
+        jpeg_finish_decompress(jpeg);
     return DLPK_OK;
 }
 
@@ -94,22 +98,15 @@ dlpk_status dlpk_libjpeg_open(const dlpk_image *image, dlpk_rect window, dlpk_re
 }
 
 /* The way to the last row leads through all the coded data, and only there can damage show. */
-static dlpk_status walk_to_end(jpeg_stream *stream, const dlpk_image *image, dlpk_buffer *memory,
-                               dlpk_error *error)
-{
-    DLPK_TRY(begin_image(&stream->input, image, error));
-    DLPK_TRY(seek_window(stream, (dlpk_rect){0, image->info.height - 1, 1, 1}, memory, error));
-    DLPK_LIBJPEG_CATCH(&stream->input.trap, error);
-    jpeg_read_scanlines(&stream->input.jpeg, &stream->line, 1);
-    jpeg_finish_decompress(&stream->input.jpeg);
-    return DLPK_OK;
-}
-
 dlpk_status dlpk_libjpeg_check(const dlpk_image *image, dlpk_buffer *memory, dlpk_error *error)
 {
-    jpeg_stream stream = {0};
-    dlpk_status status = walk_to_end(&stream, image, memory, error);
-    jpeg_destroy_decompress(&stream.input.jpeg);
+    dlpk_reading reading = {.memory = memory};
+    dlpk_rect corner = {0, image->info.height - 1, 1, 1};
+    dlpk_status status = dlpk_libjpeg_open(image, corner, &reading, error);
+    if (status == DLPK_OK)
+        status = next_row(&reading, error);
+    if (reading.stream)
+        close_stream(reading.stream);
     return status;
 }
 
@@ -148,6 +145,7 @@ static dlpk_status read_whole(dlpk_libjpeg_input *input, const dlpk_image *image
         read_cmyk_rows(&input->jpeg, rgb);
     else
         read_rgb_rows(&input->jpeg, rgb);
+    jpeg_finish_decompress(&input->jpeg);
     return DLPK_OK;
 }
 
