@@ -55,9 +55,8 @@ dlpk_place dlpk_order_place(const dlpk_order *order, dlpk_step step, uint32_t ro
     return (dlpk_place){step.epoch, step.number * order->batch_size + row};
 }
 
-dlpk_step dlpk_order_advance(const dlpk_order *order, dlpk_step step)
+dlpk_step dlpk_order_advance(const dlpk_order *order, dlpk_step step, uint64_t count)
 {
-    if (step.number + 1 < dlpk_order_steps(order))
-        return (dlpk_step){step.epoch, step.number + 1};
-    return (dlpk_step){step.epoch + 1, 0};
+    uint64_t steps = dlpk_order_steps(order), number = step.number + count;
+    return (dlpk_step){step.epoch + number / steps, number % steps};
 }

@@ -42,7 +42,7 @@ uint64_t dlpk_order_steps(const dlpk_order *order);
 uint32_t dlpk_order_rows(const dlpk_order *order, dlpk_step step);
 dlpk_place dlpk_order_place(const dlpk_order *order, dlpk_step step, uint32_t row);
 
-/* The step after `step`, which may be the first of the next epoch. */
-dlpk_step dlpk_order_advance(const dlpk_order *order, dlpk_step step);
+/* The step `count` after `step`, which may lie in a later epoch. */
+dlpk_step dlpk_order_advance(const dlpk_order *order, dlpk_step step, uint64_t count);
 
 #endif

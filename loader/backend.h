@@ -1,0 +1,56 @@
+/* What turns compressed images and their plans into a batch's pixels, on one kind of device.
+ *
+ * It works by batch and need not be done when a call returns. A `flight` is its state for one
+ * batch, and goes round these calls, several flights at a time:
+ *
+ *     begin    on the caller's thread
+ *     stage    for each row that could be read, on any of the loader's threads at once
+ *     submit   on the thread that dealt with the last row; left out if the batch is abandoned
+ *     finish   on the caller's thread, before the output is handed over or freed
+ */
+#ifndef DLPK_LOADER_BACKEND_H
+#define DLPK_LOADER_BACKEND_H
+
+#include "codec/codec.h"
+#include "loader/failure.h"
+#include "transform/pipeline.h"
+
+/* One row's work. Only `output` outlives the call that stages it. */
+typedef struct dlpk_job {
+    uint32_t row;
+    const dlpk_plan *plan;
+    const dlpk_image *images; /* one for each tile, readable where dlpk_image_ranges says */
+    void *output;             /* dense, in the pipeline's format */
+} dlpk_job;
+
+/* Valid until the flight begins again. */
+typedef struct dlpk_outcome {
+    const dlpk_status *statuses; /* for each row; DLPK_OK if it was not staged */
+    const dlpk_failure *first;   /* its message gives the cause without the sample's name */
+} dlpk_outcome;
+
+typedef struct dlpk_backend_ops {
+    /* What one of the loader's threads needs to stage rows. */
+    dlpk_status (*worker_create)(void *context, void **worker, dlpk_error *error);
+    void (*worker_destroy)(void *worker);
+    dlpk_status (*flight_create)(void *context, uint32_t max_rows, void **flight,
+                                 dlpk_error *error);
+    void (*flight_destroy)(void *flight);
+
+    void (*begin)(void *flight, uint32_t rows);
+    void (*stage)(void *worker, void *flight, const dlpk_job *job);
+    void (*submit)(void *flight); /* NULL if staging leaves nothing to do */
+    dlpk_outcome (*finish)(void *flight);
+
+    void (*destroy)(void *context);
+} dlpk_backend_ops;
+
+typedef struct dlpk_backend {
+    const dlpk_backend_ops *ops;
+    void *context;
+} dlpk_backend;
+
+/* Decodes and renders each row as it is staged. `pipeline` must outlive it. */
+dlpk_status dlpk_cpu_backend(const dlpk_pipeline *pipeline, dlpk_backend *out, dlpk_error *error);
+
+#endif

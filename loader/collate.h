@@ -1,0 +1,27 @@
+/* Puts one sample's values, other than its pixels, into its row of a batch. */
+#ifndef DLPK_LOADER_COLLATE_H
+#define DLPK_LOADER_COLLATE_H
+
+#include "loader/outputs.h"
+
+/* Writes a class, a multi-hot row or plain numbers. A null becomes -1 for a class, NaN for floats
+ * and else zeroes. Fails with DLPK_ERR_CORRUPT if the value does not suit the output. */
+dlpk_status dlpk_collate_value(const dlpk_output *output, const dlpk_field *field,
+                               const dlpk_value *value, void *row, dlpk_error *error);
+
+/* A row's text waits here until all rows are in and the tensor's size is known. Start from all
+ * zeroes; setting it again reuses its memory. */
+typedef struct dlpk_text_cell {
+    dlpk_buffer bytes;
+    dlpk_buffer ends; /* a uint64_t for each entry */
+} dlpk_text_cell;
+
+dlpk_status dlpk_text_cell_set(dlpk_text_cell *cell, const dlpk_value *value, bool is_list,
+                               dlpk_error *error);
+void dlpk_text_cell_free(dlpk_text_cell *cell);
+
+/* Joins the cells of all rows into one tensor. */
+dlpk_status dlpk_collate_text(const dlpk_output *output, const dlpk_text_cell *cells, uint32_t rows,
+                              bool is_list, dlpk_tensor **out, dlpk_error *error);
+
+#endif

@@ -1,0 +1,178 @@
+#include "loader/pool.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+
+enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+
+/* A training loop returns one batch for each that it takes, so more would only lie idle. */
+enum { SPARE_COUNT = 2 };
+
+typedef struct block {
+    dlpk_tensor tensor; /* first, so that a tensor's address is its block's */
+    atomic_size_t references;
+    dlpk_pool *pool;
+    void *memory; /* apart from tensor.data, which the holder can reach */
+    size_t capacity;
+    dlpk_allocator allocator; /* all zeroes if the memory is ours */
+} block;
+
+struct dlpk_pool {
+    atomic_size_t references; /* the owner's, and one for each tensor in use */
+    atomic_bool closed;
+    _Atomic(block *) spares[SPARE_COUNT];
+    char *name;
+};
+
+static void free_block(block *b)
+{
+    if (b)
+        free(b->memory);
+    free(b);
+}
+
+static void free_spares(dlpk_pool *pool)
+{
+    for (size_t i = 0; i < SPARE_COUNT; i++)
+        free_block(atomic_exchange(&pool->spares[i], NULL));
+}
+
+static void release_pool(dlpk_pool *pool)
+{
+    if (atomic_fetch_sub(&pool->references, 1) > 1)
+        return;
+    free_spares(pool);
+    free(pool->name);
+    free(pool);
+}
+
+dlpk_status dlpk_pool_create(const char *name, dlpk_pool **out, dlpk_error *error)
+{
+    dlpk_pool *pool = dlpk_alloc_zeroed(1, sizeof *pool, error);
+    if (!pool || !(pool->name = dlpk_strdup(name, error))) {
+        free(pool);
+        return DLPK_ERR_MEMORY;
+    }
+    atomic_init(&pool->references, 1);
+    *out = pool;
+    return DLPK_OK;
+}
+
+void dlpk_pool_close(dlpk_pool *pool)
+{
+    if (!pool)
+        return;
+    atomic_store(&pool->closed, true);
+    free_spares(pool);
+    release_pool(pool);
+}
+
+const char *dlpk_pool_name(const dlpk_pool *pool)
+{
+    return pool->name;
+}
+
+/* A block far too large is dropped, or whoever collects small tensors would hold large ones. */
+static block *take_spare(dlpk_pool *pool, size_t size)
+{
+    for (size_t i = 0; i < SPARE_COUNT; i++) {
+        block *b = atomic_exchange(&pool->spares[i], NULL);
+        if (b && b->capacity >= size && b->capacity / 2 <= size + ALIGNMENT)
+            return b;
+        free_block(b);
+    }
+    return NULL;
+}
+
+static bool keep_spare(dlpk_pool *pool, block *b)
+{
+    for (size_t i = 0; i < SPARE_COUNT && !atomic_load(&pool->closed); i++) {
+        block *empty = NULL;
+        if (atomic_compare_exchange_strong(&pool->spares[i], &empty, b))
+            return true;
+    }
+    return false;
+}
+
+/* Huge pages spare the first batches nearly all of their page faults. */
+static dlpk_status allocate_own(block *b, size_t size, dlpk_error *error)
+{
+    bool large = size >= 2 * (size_t)HUGE_PAGE;
+    b->memory = dlpk_alloc_aligned(large ? HUGE_PAGE : ALIGNMENT, size, error);
+    if (!b->memory)
+        return DLPK_ERR_MEMORY;
+    if (large)
+        madvise(b->memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    b->capacity = size;
+    return DLPK_OK;
+}
+
+static dlpk_status allocate_foreign(block *b, size_t size, const dlpk_allocator *allocator,
+                                    dlpk_error *error)
+{
+    void *handle = NULL;
+    b->memory = allocator->allocate(allocator->context, &b->tensor, size, &handle);
+    if (!b->memory)
+        return dlpk_fail(error, DLPK_ERR_MEMORY,
+                         "the allocator has no %zu bytes for '%s'; hold fewer batches, or lower "
+                         "batch_size or prefetch",
+                         size, b->tensor.name);
+    size_t alignment = dlpk_dtype_size(b->tensor.dtype);
+    if ((uintptr_t)b->memory % alignment != 0) {
+        allocator->release(allocator->context, b->memory, handle);
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "the allocator's memory for '%s' must be aligned to %zu bytes",
+                         b->tensor.name, alignment);
+    }
+    b->tensor.handle = handle;
+    b->allocator = *allocator;
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size,
+                           const dlpk_allocator *allocator, dlpk_tensor **out, dlpk_error *error)
+{
+    block *b = allocator ? NULL : take_spare(pool, size);
+    if (!b && !(b = dlpk_alloc_zeroed(1, sizeof *b, error)))
+        return DLPK_ERR_MEMORY;
+    b->tensor = *like;
+    b->tensor.name = pool->name;
+    b->tensor.data = b->tensor.handle = NULL;
+    if (!b->memory) {
+        dlpk_status status =
+            allocator ? allocate_foreign(b, size, allocator, error) : allocate_own(b, size, error);
+        if (status != DLPK_OK) {
+            free(b);
+            return status;
+        }
+    }
+    b->tensor.data = b->memory;
+    b->pool = pool;
+    atomic_store_explicit(&b->references, 1, memory_order_relaxed);
+    atomic_fetch_add(&pool->references, 1);
+    *out = &b->tensor;
+    return DLPK_OK;
+}
+
+void dlpk_tensor_retain(const dlpk_tensor *tensor)
+{
+    if (tensor)
+        atomic_fetch_add(&((block *)tensor)->references, 1);
+}
+
+void dlpk_tensor_release(const dlpk_tensor *tensor)
+{
+    block *b = (block *)tensor;
+    if (!b || atomic_fetch_sub(&b->references, 1) > 1)
+        return;
+    dlpk_pool *pool = b->pool;
+    if (b->allocator.release) {
+        b->allocator.release(b->allocator.context, b->memory, b->tensor.handle);
+        free(b);
+    } else if (!keep_spare(pool, b)) {
+        free_block(b);
+    }
+    release_pool(pool);
+}

@@ -1,0 +1,23 @@
+/* Tensors with counted references, and the pool that lends their memory. Nothing here takes a
+ * lock, so a tensor may be released on any thread, in a forked child, or after its loader. */
+#ifndef DLPK_LOADER_POOL_H
+#define DLPK_LOADER_POOL_H
+
+#include "dlpk.h"
+
+/* Serves the tensors of one name. */
+typedef struct dlpk_pool dlpk_pool;
+
+dlpk_status dlpk_pool_create(const char *name, dlpk_pool **out, dlpk_error *error);
+
+/* Frees the spare memory. The pool itself lasts until its last tensor is released. */
+void dlpk_pool_close(dlpk_pool *pool);
+
+const char *dlpk_pool_name(const dlpk_pool *pool);
+
+/* A tensor that is described as `like` is, with one reference and `size` bytes of any content.
+ * They come from `allocator` unless that is NULL. */
+dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size,
+                           const dlpk_allocator *allocator, dlpk_tensor **out, dlpk_error *error);
+
+#endif

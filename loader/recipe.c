@@ -1,0 +1,128 @@
+#include "loader/recipe.h"
+
+#include <inttypes.h>
+
+#include "base/abi.h"
+#include "base/thread.h"
+
+enum { MAX_PREFETCH = 4096, MAX_BATCH_SIZE = 1 << 24 };
+
+static dlpk_status check_options(const dlpk_loader_options *options, dlpk_error *error)
+{
+    const struct {
+        const char *name;
+        uint32_t value, most;
+    } limits[] = {
+        {"batch_size", options->batch_size, MAX_BATCH_SIZE},
+        {"threads", options->threads, DLPK_MAX_THREADS},
+        {"prefetch", options->prefetch, MAX_PREFETCH},
+        {"shuffle", options->shuffle, DLPK_SHUFFLE_ON},
+        {"layout", options->layout, DLPK_LAYOUT_CHANNELS_LAST},
+        {"on_error", options->on_error, DLPK_ON_ERROR_SKIP},
+    };
+    for (size_t i = 0; i < DLPK_COUNT(limits); i++)
+        if (limits[i].value > limits[i].most)
+            return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                             "%s is %" PRId32 ", but must be from 0 to %" PRIu32, limits[i].name,
+                             (int32_t)limits[i].value, limits[i].most);
+    if (options->allocator && !(options->allocator->allocate && options->allocator->release))
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT, "an allocator needs both allocate and release");
+    return DLPK_OK;
+}
+
+static dlpk_status check_epoch_has_batches(const dlpk_order *order, dlpk_error *error)
+{
+    if (order->sample_count == 0)
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "the dataset has no samples to load; check what was packed");
+    if (dlpk_order_steps(order) == 0)
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "drop_last leaves no batch of %" PRIu32 " from %" PRIu64
+                         " samples; lower batch_size or turn drop_last off",
+                         order->batch_size, order->sample_count);
+    return DLPK_OK;
+}
+
+/* One batch more than gives each thread some rows to go on with while a slow image holds up the
+ * oldest batch. Small images are quick and cheap to keep, so a thread gets more of those. */
+static uint32_t default_prefetch(const dlpk_recipe *recipe)
+{
+    enum { BYTES_A_THREAD = 4 << 20, FEWEST_ROWS = 2, MOST_ROWS = 128, MOST_BATCHES = 256 };
+    size_t row_size = dlpk_recipe_image_size(recipe, recipe->width, recipe->height);
+    size_t rows = DLPK_CLAMP(row_size ? BYTES_A_THREAD / row_size : 0, FEWEST_ROWS, MOST_ROWS);
+    size_t batches = 1 + DLPK_DIV_UP(rows * recipe->threads, recipe->max_rows);
+    /* A small dataset would else be loaded many epochs ahead. */
+    uint64_t steps = DLPK_MIN(dlpk_order_steps(&recipe->order), MOST_BATCHES - 1);
+    return (uint32_t)DLPK_MIN(batches, steps + 1);
+}
+
+dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_options *given,
+                             dlpk_recipe *out, dlpk_error *error)
+{
+    *out = (dlpk_recipe){.provider = *provider};
+    dlpk_loader_options options;
+    DLPK_TRY(dlpk_options_copy(&options, sizeof options, given, "DLPK_LOADER_OPTIONS_INIT", error));
+    DLPK_TRY(check_options(&options, error));
+    out->order = (dlpk_order){
+        .seed = options.seed,
+        .sample_count = provider->sample_count,
+        .batch_size = DLPK_MAX(options.batch_size, 1),
+        .shuffle = options.shuffle == DLPK_SHUFFLE_ON,
+        .drop_last = options.drop_last,
+    };
+    DLPK_TRY(check_epoch_has_batches(&out->order, error));
+    DLPK_TRY(dlpk_outputs_choose(provider, &options, &out->outputs, error));
+
+    dlpk_pixel_format format = {options.dtype, (int32_t)options.channels,
+                                options.layout != DLPK_LAYOUT_NCHW};
+    DLPK_TRY(dlpk_pipeline_create(options.pipeline, format, &out->pipeline, error));
+    DLPK_TRY(dlpk_cpu_backend(out->pipeline, &out->backend, error));
+    dlpk_pipeline_fixed_size(out->pipeline, &out->width, &out->height);
+
+    if (options.allocator)
+        out->allocator = *options.allocator;
+    out->layout = options.layout;
+    out->on_error = options.on_error;
+    out->max_rows = dlpk_order_rows(&out->order, (dlpk_step){0, 0});
+    out->threads = options.threads ? options.threads : dlpk_usable_processors();
+    out->prefetch = options.prefetch ? options.prefetch : default_prefetch(out);
+    return DLPK_OK;
+}
+
+void dlpk_recipe_free(dlpk_recipe *recipe)
+{
+    if (recipe->backend.ops)
+        recipe->backend.ops->destroy(recipe->backend.context);
+    dlpk_pipeline_destroy(recipe->pipeline);
+    dlpk_outputs_free(&recipe->outputs);
+    if (recipe->provider.ops->destroy)
+        recipe->provider.ops->destroy(recipe->provider.context);
+}
+
+size_t dlpk_recipe_image_size(const dlpk_recipe *recipe, int32_t width, int32_t height)
+{
+    dlpk_pixel_format format = dlpk_pipeline_format(recipe->pipeline);
+    return (size_t)width * (size_t)height * (size_t)format.channels * dlpk_dtype_size(format.dtype);
+}
+
+dlpk_tensor dlpk_recipe_image_tensor(const dlpk_recipe *recipe, uint32_t rows, int32_t width,
+                                     int32_t height)
+{
+    dlpk_pixel_format format = dlpk_pipeline_format(recipe->pipeline);
+    int64_t c = format.channels, h = height, w = width;
+    const struct {
+        int64_t shape[4], strides[4];
+    } layouts[] = {
+        [DLPK_LAYOUT_NCHW] = {{rows, c, h, w}, {c * h * w, h * w, w, 1}},
+        [DLPK_LAYOUT_NHWC] = {{rows, h, w, c}, {c * h * w, w * c, c, 1}},
+        [DLPK_LAYOUT_CHANNELS_LAST] = {{rows, c, h, w}, {c * h * w, 1, w * c, c}},
+    };
+    dlpk_tensor tensor = recipe->outputs.image->like;
+    tensor.dtype = format.dtype;
+    tensor.ndim = 4;
+    for (int i = 0; i < 4; i++) {
+        tensor.shape[i] = layouts[recipe->layout].shape[i];
+        tensor.strides[i] = layouts[recipe->layout].strides[i];
+    }
+    return tensor;
+}
