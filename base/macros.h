@@ -14,11 +14,14 @@
 /* For the pieces of a kernel, whose constant arguments must be folded. */
 #define DLPK_INLINE static inline __attribute__((always_inline))
 
-/* For arithmetic in headers that CUDA kernels include too. */
+/* DLPK_SHARED is for arithmetic in headers that CUDA kernels include too. DLPK_UNROLL goes before a
+ * short loop of constant length, so that the arrays it indexes can live in registers. */
 #ifdef __CUDACC__
 #define DLPK_SHARED static __host__ __device__ __forceinline__
+#define DLPK_UNROLL _Pragma("unroll")
 #else
 #define DLPK_SHARED DLPK_INLINE
+#define DLPK_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8

@@ -1,0 +1,189 @@
+/* From rows of coefficients to the lines of a window. */
+#include "codec/jpeg/colour.h"
+#include "codec/jpeg/state.h"
+
+dlpk_status dlpk_seek_create(dlpk_cpu cpu, dlpk_seek_decoder **out, dlpk_error *error)
+{
+    *out = dlpk_alloc_aligned(_Alignof(dlpk_seek_decoder), sizeof **out, error);
+    if (!*out)
+        return DLPK_ERR_MEMORY;
+    memset(*out, 0, sizeof **out);
+    (*out)->kernels = dlpk_jpeg_kernels_for(cpu);
+    return DLPK_OK;
+}
+
+void dlpk_seek_destroy(dlpk_seek_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    dlpk_buffer_free(&decoder->blocks);
+    dlpk_buffer_free(&decoder->bits);
+    dlpk_buffer_free(&decoder->runs);
+    dlpk_buffer_free(&decoder->pixels);
+    free(decoder);
+}
+
+static bool half_width(const dlpk_jpeg_frame *frame, int c)
+{
+    return frame->component[c].across < frame->component[0].across;
+}
+
+static bool half_height(const dlpk_jpeg_frame *frame, int c)
+{
+    return frame->component[c].down < frame->component[0].down;
+}
+
+static uint8_t *plane_row(const dlpk_seek_plane *plane, int row)
+{
+    return plane->pixels + (size_t)(row & plane->row_mask) * plane->stride;
+}
+
+/* Upsampling reads one sample past each side of the image, and takes it for the one inside. */
+static void repeat_edges(const dlpk_seek_decoder *decoder, uint8_t *pixels, size_t stride)
+{
+    const dlpk_index_region *region = &decoder->region;
+    int width = DLPK_DIV_UP(decoder->frame.width, 2) - region->left * 8;
+    for (int y = 0; y < 8; y++, pixels += stride) {
+        pixels[-1] = pixels[0];
+        if (region->right == decoder->frame.mcus_across)
+            pixels[width] = pixels[width - 1];
+    }
+}
+
+static dlpk_status decode_row(dlpk_seek_decoder *decoder, dlpk_error *error)
+{
+    const dlpk_jpeg_frame *frame = &decoder->frame;
+    size_t mcu_step = (size_t)frame->mcu_blocks * 64;
+    int16_t *blocks;
+    DLPK_TRY(dlpk_strips_row(decoder, &blocks, error));
+    for (int c = 0; c < frame->component_count; c++) {
+        const dlpk_seek_plane *plane = &decoder->plane[c];
+        int across = frame->component[c].across, down = frame->component[c].down;
+        for (int y = 0; y < down; y++, blocks += across * 64) {
+            dlpk_block_row row = {
+                .blocks = blocks,
+                .count = (size_t)(decoder->region.right - decoder->region.left) * (size_t)across,
+                .neighbour_step = across == 2 ? 64 : mcu_step,
+                .pair_step = across == 2 ? mcu_step : 2 * mcu_step,
+                .quant = decoder->quant[c],
+            };
+            uint8_t *pixels = plane_row(plane, (decoder->next_row * down + y) * 8);
+            decoder->kernels.idct(&row, pixels, plane->stride);
+            if (half_width(frame, c))
+                repeat_edges(decoder, pixels, plane->stride);
+        }
+    }
+    decoder->next_row++;
+    return DLPK_OK;
+}
+
+/* Component `c` under line `y` of the window, at full resolution. */
+static const uint8_t *full_line(const dlpk_seek_decoder *decoder, int c, int y)
+{
+    const dlpk_jpeg_frame *frame = &decoder->frame;
+    const dlpk_seek_plane *plane = &decoder->plane[c];
+    int x = decoder->window.x - decoder->region.left * frame->mcu_width,
+        width = decoder->window.width;
+    bool wider = half_width(frame, c), taller = half_height(frame, c);
+    if (!wider && !taller)
+        return plane_row(plane, y) + x;
+
+    const uint8_t *near = plane_row(plane, y >> taller), *far = near;
+    uint8_t *out = decoder->full_chroma[c - 1];
+    if (taller)
+        far = plane_row(plane, DLPK_CLAMP(y % 2 ? y + 1 : y - 1, 0, frame->height - 1) / 2);
+    if (!wider) {
+        decoder->kernels.blend(out, near + x, far + x, (size_t)width, dlpk_blend_bias(y % 2));
+        return out;
+    }
+    /* The first output of a gap is an odd column, so an even one starts a gap earlier. */
+    int even = 1 - x % 2, first = x / 2 - even;
+    decoder->kernels.widen(out, near + first, far + first, (size_t)(even + width + 1) / 2,
+                           dlpk_widen_bias(1, taller), dlpk_widen_bias(0, taller));
+    return out + even;
+}
+
+static dlpk_status read_lines(void *context, const dlpk_planes *lines, dlpk_error *error)
+{
+    dlpk_seek_decoder *decoder = context;
+    const dlpk_jpeg_frame *frame = &decoder->frame;
+    bool colour = frame->component_count == 3, looks_ahead = colour && half_height(frame, 1);
+    size_t width = (size_t)decoder->window.width;
+    if (lines->height > decoder->window.y + decoder->window.height - decoder->next_line)
+        return dlpk_fail(error, DLPK_ERR_RANGE, "rows were asked for past the end of the window");
+    for (int i = 0; i < lines->height; i++) {
+        int y = decoder->next_line++, needed = DLPK_MIN(y + looks_ahead, frame->height - 1);
+        size_t at = (size_t)i * lines->stride;
+        while (needed >= decoder->next_row * frame->mcu_height)
+            DLPK_TRY(decode_row(decoder, error));
+        if (!colour) {
+            memcpy(lines->plane[0] + at, full_line(decoder, 0, y), width);
+            continue;
+        }
+        const uint8_t *const ycbcr[3] = {full_line(decoder, 0, y), full_line(decoder, 1, y),
+                                         full_line(decoder, 2, y)};
+        uint8_t *const rgb[3] = {lines->plane[0] + at, lines->plane[1] + at, lines->plane[2] + at};
+        decoder->kernels.colour(rgb, ycbcr, width);
+    }
+    return DLPK_OK;
+}
+
+static dlpk_status plan_planes(dlpk_seek_decoder *decoder, dlpk_error *error)
+{
+    const dlpk_jpeg_frame *frame = &decoder->frame;
+    size_t mcus = (size_t)(decoder->region.right - decoder->region.left);
+    /* Upsampling down a column needs the row of MCUs before this one too. */
+    int kept = frame->component_count == 3 && half_height(frame, 1) ? 2 : 1;
+    size_t offset[3], size = 64;
+    for (int c = 0; c < frame->component_count; c++) {
+        dlpk_seek_plane *plane = &decoder->plane[c];
+        /* An odd number of cache lines spreads a column over the cache's sets. */
+        plane->stride = DLPK_ROUND_UP(mcus * 8 * (size_t)frame->component[c].across + 16, 64) | 64;
+        plane->row_mask = kept * 8 * frame->component[c].down - 1;
+        offset[c] = size;
+        size += plane->stride * (size_t)(plane->row_mask + 1);
+    }
+    size_t line_size = decoder->plane[0].stride + 2 * DLPK_ROW_SLACK;
+    DLPK_TRY(dlpk_buffer_scratch(&decoder->pixels, size + 2 * line_size, error));
+    for (int c = 0; c < frame->component_count; c++)
+        decoder->plane[c].pixels = decoder->pixels.data + offset[c];
+    decoder->full_chroma[0] = decoder->pixels.data + size;
+    decoder->full_chroma[1] = decoder->full_chroma[0] + line_size;
+    return DLPK_OK;
+}
+
+static bool open_image(dlpk_seek_decoder *decoder, const dlpk_image *image, dlpk_rect window)
+{
+    static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
+    const dlpk_index *index = &decoder->index;
+    const dlpk_jpeg_frame *frame = &decoder->frame;
+    if (!dlpk_index_open(image, &decoder->index) ||
+        !dlpk_index_locate(index, window, &decoder->region) ||
+        !dlpk_jpeg_read_frame(image->data, index->header.tables_at, index->header.scan_at,
+                              &decoder->frame))
+        return false;
+    if (frame->scan_at != index->header.scan_at || frame->width != image->info.width ||
+        frame->height != image->info.height || frame->component_count != image->info.channels ||
+        frame->mcu_width != index->mcu_width || frame->mcu_height != index->mcu_height)
+        return false;
+    for (int c = 0; c < frame->component_count; c++)
+        for (int k = 0; k < 64; k++)
+            decoder->quant[c][slots[k]] = (int16_t)dlpk_jpeg_quantiser(&frame->component[c], k);
+    decoder->scan = image->data + frame->scan_at;
+    decoder->window = window;
+    decoder->next_line = window.y;
+    return dlpk_huffman_load(&decoder->huffman, frame);
+}
+
+dlpk_status dlpk_seek_start(dlpk_seek_decoder *decoder, const dlpk_image *image, dlpk_rect window,
+                            dlpk_row_source *rows, dlpk_error *error)
+{
+    dlpk_strips_discard(decoder);
+    if (!open_image(decoder, image, window))
+        return dlpk_seek_fail_mismatch(error);
+    DLPK_TRY(dlpk_strips_plan(decoder, error));
+    DLPK_TRY(plan_planes(decoder, error));
+    *rows =
+        (dlpk_row_source){window.width, window.height, image->info.channels, decoder, read_lines};
+    return DLPK_OK;
+}

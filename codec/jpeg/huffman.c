@@ -1,0 +1,115 @@
+#include "codec/jpeg/huffman.h"
+
+#include "codec/jpeg/kernels.h"
+
+static bool load_code(dlpk_huffman_code *code, const uint8_t *table, bool ac)
+{
+    uint8_t counts[16];
+    uint32_t next = 0, total = 0;
+    dlpk_huffman_code fresh;
+    memcpy(counts, table, sizeof counts);
+    for (int i = 0; i < 16; i++) {
+        fresh.offset[i] = (uint16_t)(total - next);
+        total += counts[i];
+        next += counts[i];
+        /* No code may consist of ones alone. */
+        if (next >= 2U << i)
+            return false;
+        fresh.limit[i] = (uint16_t)(next << (15 - i));
+        next *= 2;
+    }
+    if (memcmp(code->counts, counts, sizeof counts) == 0 &&
+        memcmp(code->symbols, table + 16, total) == 0)
+        return true;
+    for (uint32_t i = 0; !ac && i < total; i++)
+        if (table[16 + i] > 15)
+            return false;
+    memcpy(code->limit, fresh.limit, sizeof code->limit);
+    memcpy(code->offset, fresh.offset, sizeof code->offset);
+    memcpy(code->counts, counts, sizeof counts);
+    memcpy(code->symbols, table + 16, total);
+    code->ac = ac;
+    code->has_quick = false;
+    return true;
+}
+
+bool dlpk_huffman_load(dlpk_huffman *huffman, const dlpk_jpeg_frame *frame)
+{
+    uint8_t set_of_component[3] = {0};
+    huffman->set_count = 0;
+    for (int c = 0; c < frame->component_count; c++) {
+        const uint8_t *const *tables = frame->component[c].huffman;
+        int twin = 0;
+        while (frame->component[twin].huffman[0] != tables[0] ||
+               frame->component[twin].huffman[1] != tables[1])
+            twin++;
+        if (twin < c) {
+            set_of_component[c] = set_of_component[twin];
+            continue;
+        }
+        set_of_component[c] = (uint8_t)huffman->set_count++;
+        for (int ac = 0; ac < 2; ac++)
+            if (!load_code(&huffman->code[set_of_component[c]][ac], tables[ac], ac))
+                return false;
+    }
+    huffman->mcu_blocks = frame->mcu_blocks;
+    for (int block = 0; block < frame->mcu_blocks; block++)
+        huffman->set_of[block] = set_of_component[frame->component_of[block]];
+    return true;
+}
+
+static void fill(uint16_t *entries, size_t count, uint16_t symbol)
+{
+    const uint16_t eight[8] = {symbol, symbol, symbol, symbol, symbol, symbol, symbol, symbol};
+    for (; count >= 8; count -= 8, entries += 8)
+        memcpy(entries, eight, sizeof eight);
+    while (count > 0)
+        entries[--count] = symbol;
+}
+
+void dlpk_huffman_make_quick(dlpk_huffman *huffman)
+{
+    for (int i = 0; i < 2 * huffman->set_count; i++) {
+        dlpk_huffman_code *code = &huffman->code[i / 2][i % 2];
+        uint16_t *quick = huffman->quick[i / 2][i % 2];
+        const uint8_t *byte = code->symbols;
+        size_t at = 0;
+        if (code->has_quick)
+            continue;
+        for (uint32_t bits = 1; bits <= DLPK_QUICK_BITS; bits++) {
+            size_t span = DLPK_QUICK_SIZE >> bits;
+            for (int n = 0; n < code->counts[bits - 1]; n++, at += span)
+                fill(quick + at, span, (uint16_t)dlpk_symbol_make(*byte++, bits, code->ac));
+        }
+        fill(quick + at, DLPK_QUICK_SIZE - at, DLPK_SYMBOL_MISS);
+        code->has_quick = true;
+    }
+}
+
+size_t dlpk_jpeg_unstuff_c(uint8_t *out, const uint8_t *in, size_t size)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < size; at++) {
+        const uint8_t *stuffed = memchr(in + at, 0xFF, size - at);
+        size_t length = stuffed ? (size_t)(stuffed - in) + 1 - at : size - at;
+        memcpy(out + kept, in + at, length);
+        kept += length;
+        at += length;
+    }
+    return kept;
+}
+
+void dlpk_jpeg_huffman_c(dlpk_huffman *huffman, const dlpk_huffman_work *work, int16_t *blocks)
+{
+    dlpk_huffman_make_quick(huffman);
+    for (size_t i = 0; i < work->run_count; i++) {
+        const dlpk_huffman_run *run = &work->runs[i];
+        int16_t *block = blocks + (size_t)run->first_block * 64;
+        uint64_t bit = run->bit;
+        for (int n = 0, phase = 0; n < run->block_count; n++, block += 64) {
+            bit = DLPK_MIN(bit, work->bit_count);
+            dlpk_huffman_block(huffman, huffman->set_of[phase], work->bits, &bit, block, NULL);
+            phase = phase + 1 < huffman->mcu_blocks ? phase + 1 : 0;
+        }
+    }
+}

@@ -1,0 +1,147 @@
+/* JPEG's Huffman codes (ITU-T T.81, annexes C and F), and decoding one stream of them. */
+#ifndef DLPK_CODEC_JPEG_HUFFMAN_H
+#define DLPK_CODEC_JPEG_HUFFMAN_H
+
+#include <string.h>
+
+#include "codec/jpeg/idct.h"
+#include "codec/jpeg/markers.h"
+
+/* A symbol is decoded to 16 bits: the bits that its code and its value take together, the value's
+ * share of them, and the zeroes before the value. The end of a block is a run of 63 zeroes. */
+enum {
+    DLPK_SYMBOL_BITS = 31,
+    DLPK_SYMBOL_SIZE_SHIFT = 5,
+    DLPK_SYMBOL_RUN_SHIFT = 9,
+    DLPK_SYMBOL_END = 63 << DLPK_SYMBOL_RUN_SHIFT,
+    DLPK_SYMBOL_MISS = 0x8000, /* in a quick table: the code is too long for it */
+};
+
+enum {
+    DLPK_QUICK_BITS = 10,
+    DLPK_QUICK_SIZE = 1 << DLPK_QUICK_BITS,
+    DLPK_MAX_RUN_BLOCKS = 480, /* so that a coefficient's place in its run fits 15 bits */
+    DLPK_BITS_SLACK = 320,     /* one block of the longest symbols, and a load after it */
+};
+
+typedef struct dlpk_huffman_code {
+    uint16_t limit[16];  /* 16 bits below limit[i] start with a code of at most i + 1 bits */
+    uint16_t offset[16]; /* added to a code of i + 1 bits, gives its place among the symbols */
+    uint8_t counts[16], symbols[256];
+    bool ac, has_quick;
+} dlpk_huffman_code;
+
+/* Components that use the same DC and AC codes share a set. Start from all zeroes. */
+typedef struct dlpk_huffman {
+    uint16_t quick[3][2][DLPK_QUICK_SIZE]; /* symbols by their first bits */
+    dlpk_huffman_code code[3][2];
+    int set_count, mcu_blocks;
+    uint8_t set_of[DLPK_JPEG_MAX_MCU_BLOCKS];
+} dlpk_huffman;
+
+/* Blocks that follow each other in the stream, from the start of an MCU. */
+typedef struct dlpk_huffman_run {
+    uint32_t bit, first_block;
+    uint16_t block_count; /* from 1 to DLPK_MAX_RUN_BLOCKS */
+    uint16_t length;      /* a guess at its bytes */
+} dlpk_huffman_run;
+
+typedef struct dlpk_huffman_work {
+    const uint8_t *bits; /* unstuffed, and readable for DLPK_BITS_SLACK bytes after `bit_count` */
+    uint32_t bit_count;
+    const dlpk_huffman_run *runs;
+    size_t run_count;
+} dlpk_huffman_work;
+
+/* Takes on a frame's codes, keeping those that the last frame had too. False if one is invalid. */
+bool dlpk_huffman_load(dlpk_huffman *huffman, const dlpk_jpeg_frame *frame);
+
+/* Fills `quick`, which not every kernel needs. */
+void dlpk_huffman_make_quick(dlpk_huffman *huffman);
+
+DLPK_SHARED uint32_t dlpk_symbol_make(uint32_t byte, uint32_t code_bits, bool ac)
+{
+    uint32_t size = byte & 15, run = byte >> 4;
+    if (ac && size == 0 && run != 15)
+        run = 63;
+    return (code_bits + size) | size << DLPK_SYMBOL_SIZE_SHIFT | run << DLPK_SYMBOL_RUN_SHIFT;
+}
+
+/* The symbol that 16 bits start with. Bits that are no code give one that takes no bits at all
+ * and ends the block, so that decoding always comes to an end. */
+DLPK_SHARED uint32_t dlpk_symbol_find(const dlpk_huffman_code *code, uint16_t bits)
+{
+    uint16_t shorter = 0;
+    for (int i = 0; i < 16; i++)
+        shorter += bits >= code->limit[i];
+    if (shorter == 16)
+        return DLPK_SYMBOL_END;
+    uint8_t place = (uint8_t)((bits >> (15 - shorter)) + code->offset[shorter]);
+    return dlpk_symbol_make(code->symbols[place], shorter + 1U, code->ac);
+}
+
+/* The coefficient, given the stream's bits from the symbol's start. */
+DLPK_SHARED int32_t dlpk_symbol_value(uint32_t symbol, uint64_t window)
+{
+    int32_t ones = (1 << (symbol >> DLPK_SYMBOL_SIZE_SHIFT & 15)) - 1;
+    int32_t value = (int32_t)(window >> 32 >> (32 - (symbol & DLPK_SYMBOL_BITS))) & ones;
+    return value - (ones & (2 * value - ones) >> 31);
+}
+
+/* At least 57 bits of the stream from `bit` on, the first one highest. */
+static inline uint64_t dlpk_bits_at(const uint8_t *bits, uint64_t bit)
+{
+    uint64_t word;
+    memcpy(&word, bits + bit / 8, sizeof word);
+    return __builtin_bswap64(word) << bit % 8;
+}
+
+typedef struct dlpk_block_facts {
+    int32_t dc_difference;
+    uint64_t ac_sum; /* of the magnitudes, each times its weight */
+    bool invalid;    /* bits that are no code, or a coefficient past the block's end */
+} dlpk_block_facts;
+
+/* Decodes the block at `*bit` with the quick tables of `set`, and moves past it. Coefficients go to
+ * `block` unless that is NULL; `weights`, in the stream's order, may be NULL too. */
+DLPK_INLINE dlpk_block_facts dlpk_huffman_block(const dlpk_huffman *huffman, int set,
+                                                const uint8_t *bits, uint64_t *bit, int16_t *block,
+                                                const uint16_t *weights)
+{
+    static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
+    dlpk_block_facts facts = {0};
+    uint64_t window = dlpk_bits_at(bits, *bit), ahead = window;
+    for (uint32_t k = 0; k < 64; k++) {
+        bool ac = k > 0;
+        /* What is left of the last window still holds this code, so the look-up need not wait
+         * for the load of the next one. */
+        uint32_t symbol = huffman->quick[set][ac][ahead >> (64 - DLPK_QUICK_BITS)];
+        if (DLPK_UNLIKELY(symbol >= DLPK_SYMBOL_END)) {
+            if (DLPK_UNLIKELY(symbol == DLPK_SYMBOL_MISS))
+                symbol = dlpk_symbol_find(&huffman->code[set][ac], (uint16_t)(window >> 48));
+            if (symbol >= DLPK_SYMBOL_END) {
+                facts.invalid |= symbol == DLPK_SYMBOL_END;
+                *bit += symbol & DLPK_SYMBOL_BITS;
+                break;
+            }
+        }
+        int32_t value = dlpk_symbol_value(symbol, window);
+        *bit += symbol & DLPK_SYMBOL_BITS;
+        ahead = window << (symbol & DLPK_SYMBOL_BITS);
+        window = dlpk_bits_at(bits, *bit);
+        k += symbol >> DLPK_SYMBOL_RUN_SHIFT;
+        if (DLPK_UNLIKELY(k > 63)) {
+            facts.invalid |= value != 0;
+            k = 63;
+        }
+        if (block)
+            block[slots[k]] = (int16_t)value;
+        if (!ac)
+            facts.dc_difference = value;
+        else if (weights)
+            facts.ac_sum += (uint64_t)__builtin_abs(value) * weights[k];
+    }
+    return facts;
+}
+
+#endif

@@ -1,0 +1,175 @@
+/* Walks a JPEG's scan once, to prove it sound and to note where its segments start. */
+#include "codec/jpeg/state.h"
+
+/* libjpeg-turbo's C code wraps a pixel that overshoots this far where its SIMD code clamps, and the
+ * SIMD code adds pairs of values in 16 bits. Within these bounds all versions agree, ours too. */
+enum { MAX_COEFFICIENT = 4095, MAX_AFTER_COLUMNS = 16383, MAX_PIXEL = 511 };
+
+typedef struct walk {
+    dlpk_seek_decoder *decoder;
+    dlpk_index index;
+    dlpk_buffer *out;
+    uint16_t quant[3][64];
+    int column;
+    size_t next_entry;
+
+    /* The restart interval at hand, as in the file and unstuffed. */
+    const uint8_t *coded, *coded_end;
+    uint64_t bit, bit_count;
+    int32_t dc[3];
+    size_t mapped, mapped_in_file; /* a byte that has been found in both */
+} walk;
+
+static bool within(const int32_t values[8], int32_t bound)
+{
+    bool inside = true;
+    for (int i = 0; i < 8; i++)
+        inside &= abs(values[i]) <= bound;
+    return inside;
+}
+
+static bool block_in_bounds(const walk *w, int c, int set, uint64_t bit)
+{
+    static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
+    int16_t block[64] = {0};
+    int32_t scaled[64], rows[8][8];
+    dlpk_huffman_block(&w->decoder->huffman, set, w->decoder->bits.data, &bit, block, NULL);
+    block[0] = (int16_t)w->dc[c];
+    for (int k = 0; k < 64; k++)
+        scaled[slots[k]] = block[slots[k]] * w->quant[c][k];
+    for (int x = 0; x < 8; x++) {
+        int32_t column[8];
+        for (int y = 0; y < 8; y++)
+            column[y] = scaled[dlpk_block_slot(y, x)];
+        if (!within(column, MAX_COEFFICIENT))
+            return false;
+        dlpk_idct_pass(column, DLPK_IDCT_COLUMN_BIAS, DLPK_IDCT_COLUMN_SHIFT);
+        for (int y = 0; y < 8; y++)
+            rows[y][x] = column[y];
+    }
+    for (int y = 0; y < 8; y++) {
+        if (!within(rows[y], MAX_AFTER_COLUMNS))
+            return false;
+        dlpk_idct_pass(rows[y], 1 << (DLPK_IDCT_ROW_SHIFT - 1), DLPK_IDCT_ROW_SHIFT);
+        if (!within(rows[y], MAX_PIXEL))
+            return false;
+    }
+    return true;
+}
+
+static bool walk_mcu(walk *w)
+{
+    const dlpk_seek_decoder *decoder = w->decoder;
+    uint64_t bit = w->bit;
+    for (int block = 0; block < decoder->frame.mcu_blocks; block++) {
+        int c = decoder->frame.component_of[block], set = decoder->huffman.set_of[block];
+        uint64_t first_bit = bit;
+        dlpk_block_facts facts =
+            dlpk_huffman_block(&decoder->huffman, set, decoder->bits.data, &bit, NULL, w->quant[c]);
+        w->dc[c] += facts.dc_difference;
+        if (facts.invalid || bit > w->bit_count || abs(w->dc[c]) > DLPK_INDEX_MAX_DC)
+            return false;
+        /* A pixel gets an eighth of the DC value and at most a quarter of any other, which settles
+         * nearly every block. The rest are transformed. */
+        uint64_t eighths = (uint64_t)abs(w->dc[c]) * w->quant[c][0] + 2 * facts.ac_sum;
+        if (eighths > 8 * (MAX_PIXEL - 8) && !block_in_bounds(w, c, set, first_bit))
+            return false;
+    }
+    w->bit = bit;
+    return true;
+}
+
+/* The walk's position, counted in the scan as it lies in the file. */
+static uint64_t bit_in_file(walk *w)
+{
+    const uint8_t *bits = w->decoder->bits.data;
+    size_t byte = w->bit / 8;
+    while (w->mapped < byte) {
+        const uint8_t *stuffed = memchr(bits + w->mapped, 0xFF, byte - w->mapped);
+        size_t reached = stuffed ? (size_t)(stuffed - bits) + 1 : byte;
+        w->mapped_in_file += reached - w->mapped + (stuffed != NULL);
+        w->mapped = reached;
+    }
+    return (uint64_t)w->mapped_in_file * 8 + w->bit % 8;
+}
+
+static bool walk_interval(walk *w, int mcus)
+{
+    dlpk_seek_decoder *decoder = w->decoder;
+    int spacing = w->index.header.spacing;
+    size_t size =
+        decoder->kernels.unstuff(decoder->bits.data, w->coded, (size_t)(w->coded_end - w->coded));
+    memset(decoder->bits.data + size, 0, DLPK_BITS_SLACK);
+    memset(w->dc, 0, sizeof w->dc);
+    w->bit = w->mapped = 0;
+    w->bit_count = (uint64_t)size * 8;
+    w->mapped_in_file = (size_t)(w->coded - decoder->scan);
+    for (int mcu = 0; mcu < mcus; mcu++) {
+        if (spacing && w->column % spacing == 0) {
+            dlpk_index_entry entry = {bit_in_file(w),
+                                      {(int16_t)w->dc[0], (int16_t)w->dc[1], (int16_t)w->dc[2]}};
+            dlpk_index_put(&w->index, w->out, w->next_entry++, &entry);
+        }
+        if (!walk_mcu(w))
+            return false;
+        w->column = w->column + 1 < decoder->frame.mcus_across ? w->column + 1 : 0;
+    }
+    /* Whole bytes left over are a sign of damage. */
+    return w->bit_count - w->bit < 8;
+}
+
+static bool walk_scan(walk *w, const uint8_t *end)
+{
+    const dlpk_jpeg_frame *frame = &w->decoder->frame;
+    int left = frame->mcus_across * frame->mcus_down;
+    int interval = frame->restart_interval ? frame->restart_interval : left;
+    w->coded = w->decoder->scan;
+    for (int restarts = 0;; restarts++, left -= interval) {
+        w->coded_end = frame->restart_interval ? dlpk_jpeg_find_marker(w->coded, end) : end;
+        if (!walk_interval(w, DLPK_MIN(left, interval)))
+            return false;
+        if (left <= interval)
+            return w->coded_end == end;
+        w->coded = w->coded_end;
+        if (dlpk_jpeg_take_marker(&w->coded, end) != DLPK_JPEG_RST0 + restarts % 8)
+            return false;
+    }
+}
+
+/* Where the scan ends, or NULL if anything but the end of the image follows it. */
+static const uint8_t *find_scan_end(const uint8_t *at, const uint8_t *end, bool has_restarts)
+{
+    for (;;) {
+        const uint8_t *marker = at = dlpk_jpeg_find_marker(at, end);
+        int code = dlpk_jpeg_take_marker(&at, end);
+        if (!has_restarts || (code & ~7) != DLPK_JPEG_RST0)
+            return code == DLPK_JPEG_EOI ? marker : NULL;
+    }
+}
+
+dlpk_status dlpk_seek_index(dlpk_seek_decoder *decoder, const uint8_t *data, size_t size,
+                            dlpk_buffer *index, dlpk_error *error)
+{
+    dlpk_jpeg_frame *frame = &decoder->frame;
+    index->size = 0;
+    if (size < 2 || size > UINT32_MAX || memcmp(data, "\xFF\xD8", 2) != 0 ||
+        !dlpk_jpeg_read_frame(data, 2, size, frame) || !frame->ycbcr ||
+        !dlpk_huffman_load(&decoder->huffman, frame))
+        return DLPK_OK;
+    decoder->scan = data + frame->scan_at;
+    const uint8_t *end = find_scan_end(decoder->scan, data + size, frame->restart_interval > 0);
+    if (!end)
+        return DLPK_OK;
+
+    walk w = {.decoder = decoder, .out = index};
+    size_t scan_size = (size_t)(end - decoder->scan);
+    for (int c = 0; c < frame->component_count; c++)
+        for (int k = 0; k < 64; k++)
+            w.quant[c][k] = dlpk_jpeg_quantiser(&frame->component[c], k);
+    dlpk_huffman_make_quick(&decoder->huffman);
+    DLPK_TRY(dlpk_buffer_reserve(&decoder->bits, scan_size + DLPK_BITS_SLACK, error));
+    DLPK_TRY(dlpk_index_begin(frame, scan_size, index, &w.index, error));
+    if (!walk_scan(&w, end))
+        index->size = 0;
+    return DLPK_OK;
+}

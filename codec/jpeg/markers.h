@@ -1,0 +1,46 @@
+/* The markers of a JPEG file (ITU-T T.81, annex B), as far as the fast path handles them. */
+#ifndef DLPK_CODEC_JPEG_MARKERS_H
+#define DLPK_CODEC_JPEG_MARKERS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { DLPK_JPEG_MAX_MCU_BLOCKS = 8, DLPK_JPEG_RST0 = 0xD0, DLPK_JPEG_EOI = 0xD9 };
+
+typedef struct dlpk_jpeg_component {
+    int across, down;          /* its blocks in an MCU: 1 or 2 each way */
+    const uint8_t *quant;      /* the byte with precision and number, then 64 values */
+    const uint8_t *huffman[2]; /* DC and AC: 16 counts, then the symbols */
+} dlpk_jpeg_component;
+
+typedef struct dlpk_jpeg_frame {
+    int width, height, component_count;
+    dlpk_jpeg_component component[3];
+    int mcu_width, mcu_height, mcus_across, mcus_down;
+    int mcu_blocks;
+    uint8_t component_of[DLPK_JPEG_MAX_MCU_BLOCKS]; /* for each block of an MCU */
+    int restart_interval;                           /* in MCUs; 0 if there are no restarts */
+    size_t tables_at;                               /* the first marker that is not metadata */
+    size_t scan_at;                                 /* the first byte of coded data */
+    bool ycbcr;                                     /* known only if the metadata was read too */
+} dlpk_jpeg_frame;
+
+/* Reads the markers from `from` to the start of the first scan, and nothing past `size`. False
+ * for whatever libjpeg would refuse or warn about, and for kinds of JPEG off the fast path. */
+bool dlpk_jpeg_read_frame(const uint8_t *data, size_t from, size_t size, dlpk_jpeg_frame *frame);
+
+/* The quantiser of the coefficient that comes `k`th in a block's stream. */
+static inline uint16_t dlpk_jpeg_quantiser(const dlpk_jpeg_component *component, int k)
+{
+    const uint8_t *values = component->quant + 1;
+    return component->quant[0] >> 4 ? values[2 * k] << 8 | values[2 * k + 1] : values[k];
+}
+
+/* Where the next marker in coded data starts, fill bytes included, or `end`. */
+const uint8_t *dlpk_jpeg_find_marker(const uint8_t *at, const uint8_t *end);
+
+/* Steps over the marker at `*at` and returns its code, or 0 if there is none. */
+int dlpk_jpeg_take_marker(const uint8_t **at, const uint8_t *end);
+
+#endif

@@ -1,0 +1,52 @@
+/* The fast path's working memory, which its stages share. */
+#ifndef DLPK_CODEC_JPEG_STATE_H
+#define DLPK_CODEC_JPEG_STATE_H
+
+#include "codec/jpeg/index.h"
+#include "codec/jpeg/kernels.h"
+#include "codec/jpeg/seek.h"
+
+/* One component's pixels for the last one or two rows of MCUs, from the region's left edge. */
+typedef struct dlpk_seek_plane {
+    uint8_t *pixels;
+    size_t stride;
+    int row_mask;
+} dlpk_seek_plane;
+
+struct dlpk_seek_decoder {
+    _Alignas(64) int16_t quant[3][64];
+    dlpk_huffman huffman;
+    dlpk_jpeg_kernels kernels;
+
+    const uint8_t *scan;
+    dlpk_jpeg_frame frame;
+    dlpk_index index;
+    dlpk_index_region region;
+    dlpk_rect window;
+
+    /* A strip is the rows of MCUs that are Huffman-decoded together. Those from `next_row` to
+     * `strip_end` wait in `blocks`, which is zero everywhere else. */
+    int strip_rows, strip_start, strip_end, next_row;
+    size_t row_blocks;
+    int16_t dc[3];
+    dlpk_buffer blocks, bits, runs;
+
+    dlpk_buffer pixels;
+    dlpk_seek_plane plane[3];
+    uint8_t *full_chroma[2];
+    int next_line;
+};
+
+/* Sizes the strips of a new region and their memory. */
+dlpk_status dlpk_strips_plan(dlpk_seek_decoder *decoder, dlpk_error *error);
+
+/* The blocks of row `next_row`, from column `region.left`, with their DC values summed up. The
+ * caller must leave them zero, and then moves `next_row` on. */
+dlpk_status dlpk_strips_row(dlpk_seek_decoder *decoder, int16_t **out, dlpk_error *error);
+
+/* Zeroes the rows that were decoded but never asked for. */
+void dlpk_strips_discard(dlpk_seek_decoder *decoder);
+
+dlpk_status dlpk_seek_fail_mismatch(dlpk_error *error);
+
+#endif
