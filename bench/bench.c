@@ -1,0 +1,200 @@
+#include "bench/bench.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "bench/tree.h"
+#include "bench/trial.h"
+
+static const struct contender {
+    const char *name, *title;
+    dlpk_trial_fn *run;
+    dlpk_place reads;
+    bool is_loader; /* the others run on a warm cache only */
+} contenders[DLPK_CONTENDER_COUNT] = {
+    {"yardstick", "yardstick", dlpk_trial_yardstick, DLPK_PLACE_FILES, false},
+    {"files", "raw files", dlpk_trial_files, DLPK_PLACE_FILES, true},
+    {"shards", "tar shards", dlpk_trial_shards, DLPK_PLACE_SHARDS, true},
+    {"pack-libjpeg", "pack, libjpeg-turbo", dlpk_trial_pack_libjpeg, DLPK_PLACE_PACK, true},
+    {"pack", "pack, seek index", dlpk_trial_pack, DLPK_PLACE_PACK, true},
+    {"packing", "packing", dlpk_trial_packing, DLPK_PLACE_FILES, false},
+};
+
+const char *dlpk_contender_name(dlpk_contender contender)
+{
+    return contenders[contender].name;
+}
+
+const char *dlpk_contender_title(dlpk_contender contender)
+{
+    return contenders[contender].title;
+}
+
+typedef struct bench {
+    dlpk_arena arena;
+    const dlpk_bench_listener *audience;
+    dlpk_bench_report *report;
+    const dlpk_bench_row *row; /* that is being measured */
+} bench;
+
+static dlpk_status choose_rows(const bench *b, dlpk_error *error)
+{
+    const dlpk_bench_options *options = b->arena.options;
+    dlpk_bench_report *report = b->report;
+    if (report->cache_stays && !options->caches[DLPK_CACHE_WARM])
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "%s: the page cache cannot be dropped on %s; choose a --dir on a disk",
+                         options->scratch_parent, report->machine.file_system);
+    const bool caches[] = {options->caches[DLPK_CACHE_WARM],
+                           options->caches[DLPK_CACHE_COLD] && !report->cache_stays};
+    for (dlpk_cache cache = 0; cache < DLPK_CACHE_COUNT; cache++) {
+        for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++) {
+            bool suits = contenders[i].is_loader ? caches[cache] : cache == DLPK_CACHE_WARM;
+            if (options->contenders[i] && suits)
+                report->rows[report->row_count++] =
+                    (dlpk_bench_row){.contender = i, .cache = cache};
+        }
+    }
+    return DLPK_OK;
+}
+
+static dlpk_status set_cache(const void *input, void *output, const dlpk_listener *listener,
+                             dlpk_error *error)
+{
+    (void)listener;
+    const bench *b = input;
+    return dlpk_tree_set_cached(b->arena.paths[contenders[b->row->contender].reads],
+                                b->row->cache == DLPK_CACHE_WARM, output, error);
+}
+
+static dlpk_status run_trial(const void *input, void *output, const dlpk_listener *listener,
+                             dlpk_error *error)
+{
+    (void)listener;
+    const bench *b = input;
+    return contenders[b->row->contender].run(&b->arena, output, error);
+}
+
+static dlpk_status measure(bench *b, dlpk_bench_row *row, uint32_t repeat,
+                           const dlpk_listener *listener, dlpk_error *error)
+{
+    dlpk_footprint footprint = {0};
+    dlpk_trial trial = {0};
+    b->row = row;
+    const dlpk_job cache_job = {set_cache, b, &footprint, sizeof footprint};
+    const dlpk_job trial_job = {run_trial, b, &trial, sizeof trial};
+    dlpk_memory_peak seen = {0};
+    DLPK_TRY(dlpk_job_run(&cache_job, listener, NULL, error));
+    DLPK_TRY(dlpk_job_run(&trial_job, listener, &seen, error));
+
+    bool is_loader = contenders[row->contender].is_loader;
+    bool from_memory = row->contender == DLPK_CONTENDER_YARDSTICK;
+    double images = (double)b->report->workload.images;
+    double own = (double)DLPK_MAX(seen.own_bytes, trial.memory.own_bytes);
+    double mapped = (double)DLPK_MAX(seen.mapped_bytes, trial.memory.mapped_bytes);
+    const double values[DLPK_METRIC_COUNT] = {
+        [DLPK_METRIC_FIRST_BATCH_SECONDS] = is_loader ? trial.first_batch_seconds : NAN,
+        [DLPK_METRIC_IMAGES_PER_SECOND] = images / trial.wall_seconds,
+        [DLPK_METRIC_IMAGES_PER_CPU_SECOND] = images / trial.cpu_seconds,
+        [DLPK_METRIC_OWN_BYTES] = from_memory ? NAN : own,
+        [DLPK_METRIC_MAPPED_BYTES] = from_memory ? NAN : mapped,
+        [DLPK_METRIC_CACHED_SHARE] = from_memory ? NAN : footprint.cached_share,
+    };
+    for (dlpk_metric metric = 0; metric < DLPK_METRIC_COUNT; metric++)
+        row->figures[metric].runs[repeat] = values[metric];
+    row->disk_bytes = is_loader ? (double)footprint.disk_bytes : NAN;
+    return DLPK_OK;
+}
+
+/* Timed runs report nothing, so a round's progress advances by whole runs. */
+typedef struct round_progress {
+    const dlpk_listener *listener;
+    uint64_t done, total;
+} round_progress;
+
+static bool report_round(void *context, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    const round_progress *round = context;
+    return dlpk_listener_progress(round->listener, round->done, round->total, NULL) == DLPK_OK;
+}
+
+/* Every row runs once a round, and each round starts at another, so that a machine whose speed
+ * drifts favours nobody. */
+static dlpk_status run_round(bench *b, uint32_t repeat, dlpk_error *error)
+{
+    dlpk_bench_report *report = b->report;
+    char stage[48];
+    snprintf(stage, sizeof stage, "Round %u of %u", repeat + 1, b->arena.options->repeats);
+    b->audience->stage(b->audience->listener->context, stage);
+    round_progress round = {b->audience->listener, 0, report->row_count * report->workload.images};
+    const dlpk_listener listener = {.context = &round, .progress = report_round};
+    size_t first = repeat * report->row_count / b->arena.options->repeats;
+    for (size_t i = 0; i < report->row_count; i++) {
+        dlpk_bench_row *row = &report->rows[(first + i) % report->row_count];
+        dlpk_status status = measure(b, row, repeat, &listener, error);
+        if (status != DLPK_OK && status != DLPK_ERR_CANCELLED)
+            dlpk_error_prepend(error, "%s: ", contenders[row->contender].title);
+        DLPK_TRY(status);
+        round.done += report->workload.images;
+    }
+    return DLPK_OK;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static void summarise_figure(dlpk_figure *figure, uint32_t repeats)
+{
+    double sorted[DLPK_BENCH_MAX_REPEATS];
+    memcpy(sorted, figure->runs, sizeof sorted);
+    qsort(sorted, repeats, sizeof *sorted, by_value);
+    figure->median = (sorted[(repeats - 1) / 2] + sorted[repeats / 2]) / 2;
+    figure->least = sorted[0];
+    figure->most = sorted[repeats - 1];
+}
+
+static void summarise(dlpk_bench_report *report, uint32_t repeats)
+{
+    double yardstick = NAN; /* if it ran, it is the first row */
+    for (dlpk_bench_row *row = report->rows; row < report->rows + report->row_count; row++) {
+        for (dlpk_metric metric = 0; metric < DLPK_METRIC_COUNT; metric++)
+            summarise_figure(&row->figures[metric], repeats);
+        double rate = row->figures[DLPK_METRIC_IMAGES_PER_CPU_SECOND].median;
+        if (row->contender == DLPK_CONTENDER_YARDSTICK)
+            yardstick = rate;
+        row->vs_yardstick = rate / yardstick;
+    }
+}
+
+static dlpk_status run_in_arena(bench *b, dlpk_error *error)
+{
+    DLPK_TRY(dlpk_arena_create(&b->arena, b->audience, b->report, error));
+    DLPK_TRY(choose_rows(b, error));
+    for (uint32_t repeat = 0; repeat < b->arena.options->repeats; repeat++)
+        DLPK_TRY(run_round(b, repeat, error));
+    summarise(b->report, b->arena.options->repeats);
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_bench_run(const dlpk_bench_options *options, const dlpk_bench_listener *audience,
+                           dlpk_bench_report *report, dlpk_error *error)
+{
+    memset(report, 0, sizeof *report);
+    bench b = {.arena = {.options = options, .workload = &report->workload},
+               .audience = audience,
+               .report = report};
+    bool *needed = b.arena.needed;
+    needed[DLPK_PLACE_FILES] = true;
+    needed[DLPK_PLACE_PACK] = needed[DLPK_PLACE_NEW_PACK] =
+        options->contenders[DLPK_CONTENDER_PACKING];
+    for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++)
+        needed[contenders[i].reads] |= options->contenders[i];
+    dlpk_status status = run_in_arena(&b, error);
+    dlpk_arena_remove(&b.arena, audience->listener);
+    return status;
+}

@@ -1,0 +1,24 @@
+/* One timed run of one contender. */
+#ifndef DLPK_BENCH_TRIAL_H
+#define DLPK_BENCH_TRIAL_H
+
+#include "bench/arena.h"
+#include "bench/process.h"
+
+/* Start from all zeroes. */
+typedef struct dlpk_trial {
+    double first_batch_seconds; /* 0 if the contender makes no batches */
+    double wall_seconds, cpu_seconds;
+    dlpk_memory_peak memory;
+} dlpk_trial;
+
+/* The clocks add up what lies between each start and its stop. */
+void dlpk_trial_start(dlpk_trial *trial);
+void dlpk_trial_stop(dlpk_trial *trial);
+
+/* Each goes through the whole workload once, and fails unless it has seen exactly that. */
+typedef dlpk_status dlpk_trial_fn(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error);
+dlpk_trial_fn dlpk_trial_yardstick, dlpk_trial_files, dlpk_trial_shards, dlpk_trial_pack_libjpeg,
+    dlpk_trial_pack, dlpk_trial_packing;
+
+#endif

@@ -1,0 +1,202 @@
+/* dlpack bench */
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "base/thread.h"
+#include "cli/bench_print.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/print.h"
+#include "cli/progress.h"
+#include "transform/pipeline.h"
+
+/* Far beyond a processor's cache, yet about a minute's work for two cores. */
+enum { DEFAULT_BYTES = 400 * 1000 * 1000, DEFAULT_IMAGES = 50 * 1000 };
+enum { CACHE_BOTH, CACHE_WARM, CACHE_COLD };
+enum { ON_ERROR_STOP, ON_ERROR_SKIP };
+
+typedef struct bench_arguments {
+    const char *pipeline, *size, *rows, *dir;
+    uint64_t images, progressive, batch_size, threads, shuffle_buffer, repeats;
+    int cache, on_error;
+    bool json, quiet;
+} bench_arguments;
+
+static bool parse(bench_arguments *given, int *count, char **arguments, int *exit_status)
+{
+    const dlpk_option options[] = {
+        {"pipeline", .value = "TEXT", .text = &given->pipeline,
+         .help = "default: 'random_resized_crop(224) | hflip'"},
+        {"batch-size", .value = "N", .number = &given->batch_size, .least = 1, .most = 1 << 20,
+         .help = "default: 256"},
+        {"threads", .value = "N", .number = &given->threads, .least = 1, .most = DLPK_MAX_THREADS,
+         .help = "default: one for each processor"},
+        {"repeats", .value = "N", .number = &given->repeats, .least = 1,
+         .most = DLPK_BENCH_MAX_REPEATS, .help = "runs of each row; default: 3"},
+        {"size", .value = "BYTES", .text = &given->size,
+         .help = "repeat or sample the source until the images fill this much, as in 1G"},
+        {"images", .value = "N", .number = &given->images, .least = 1, .most = UINT32_MAX,
+         .help = "or until there are this many; without either, 400M or 50,000 images"},
+        {"progressive", .value = "PERCENT", .number = &given->progressive, .most = 100,
+         .help = "make this share of the JPEGs progressive, without loss"},
+        {"shuffle-buffer", .value = "N", .number = &given->shuffle_buffer, .least = 1,
+         .most = 1 << 24, .help = "samples that the tar shards pass through; default: 1,000"},
+        {"rows", .value = "LIST", .text = &given->rows,
+         .help = "some of yardstick, files, shards, pack-libjpeg, pack and packing, joined by "
+                 "commas"},
+        {"cache", .choice = &given->cache,
+         .choices = (const char *[]){"both", "warm", "cold", NULL},
+         .help = "the states of the page cache to measure; default: both"},
+        {"dir", .value = "FOLDER", .text = &given->dir,
+         .help = "the disk to measure, with room for four times the size; default: $TMPDIR or "
+                 "/var/tmp"},
+        {"on-error", .choice = &given->on_error, .choices = (const char *[]){"stop", "skip", NULL},
+         .help = "what to do about a bad image; default: stop"},
+        {"json", .flag = &given->json, .help = "print the results as JSON"},
+        {"quiet", 'q', .flag = &given->quiet, .help = "print no progress"},
+    };
+    const dlpk_usage usage = {
+        .command = "bench",
+        .synopsis = "SOURCE...",
+        .operand = "SOURCE",
+        .about = "Stores your images as raw files, as tar shards and as a pack, and times one "
+                 "pipeline over each with the same loader. A SOURCE is whatever build takes. It is "
+                 "only read, and the copies are removed afterwards.",
+        .example = "dlpack bench imagenet/train\n"
+                   "dlpack bench photos.zip --size 1G --rows yardstick,pack --cache warm --json",
+        .options = options,
+        .option_count = DLPK_COUNT(options),
+    };
+    return dlpk_cli_parse(&usage, count, arguments, exit_status);
+}
+
+/* Takes 1500000, 1.5M, 1.5MB and, for powers of 1024, 1.5MiB. */
+static int parse_size(const char *text, uint64_t *out)
+{
+    static const char prefixes[] = "KMGT";
+    char *unit;
+    double bytes = strtod(text, &unit);
+    unit += *unit == ' ';
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        bool binary = *++unit == 'i';
+        unit += binary;
+        bytes *= pow(binary ? 1024 : 1000, (double)(prefix - prefixes + 1));
+    }
+    if ((*unit && strcasecmp(unit, "B") != 0) || !(bytes >= 1 && bytes < 0x1p62))
+        return dlpk_cli_misuse("bench", "--size takes a size such as 200M or 1.5G, not '%s'", text);
+    *out = (uint64_t)llround(bytes);
+    return DLPK_EXIT_DONE;
+}
+
+static int parse_rows(const char *list, bool chosen[DLPK_CONTENDER_COUNT])
+{
+    for (const char *word = list;; word++) {
+        dlpk_nearest nearest = {.word = word, .size = strcspn(word, ",")};
+        bool known = false;
+        for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++) {
+            const char *name = dlpk_contender_name(i);
+            dlpk_nearest_offer(&nearest, name);
+            if (strlen(name) == nearest.size && memcmp(name, word, nearest.size) == 0)
+                known = chosen[i] = true;
+        }
+        if (!known && nearest.best)
+            return dlpk_cli_misuse("bench", "there is no row '%.*s'; did you mean '%s'?",
+                                   (int)nearest.size, word, nearest.best);
+        if (!known)
+            return dlpk_cli_misuse("bench", "there is no row '%.*s'", (int)nearest.size, word);
+        word += nearest.size;
+        if (!*word)
+            return DLPK_EXIT_DONE;
+    }
+}
+
+/* A typing mistake should not come to light only after all the copying. */
+static int check_pipeline(const char *text)
+{
+    dlpk_error error;
+    dlpk_pipeline *pipeline;
+    if (dlpk_pipeline_create(text, (dlpk_pixel_format){0}, &pipeline, &error) != DLPK_OK)
+        return dlpk_cli_misuse("bench", "%s", error.message);
+    dlpk_pipeline_destroy(pipeline);
+    return DLPK_EXIT_DONE;
+}
+
+static int make_options(const bench_arguments *given, dlpk_bench_options *options)
+{
+    bool default_amount = !given->size && !given->images;
+    *options = (dlpk_bench_options){
+        .skip_bad = given->on_error == ON_ERROR_SKIP,
+        .scratch_parent = given->dir,
+        .max_bytes = default_amount ? DEFAULT_BYTES : 0,
+        .max_images = default_amount ? DEFAULT_IMAGES : given->images,
+        .progressive_percent = (uint32_t)given->progressive,
+        .pipeline = given->pipeline,
+        .batch_size = (uint32_t)given->batch_size,
+        .threads = (uint32_t)given->threads,
+        .shuffle_buffer = (uint32_t)given->shuffle_buffer,
+        .repeats = (uint32_t)given->repeats,
+        .caches = {[DLPK_CACHE_WARM] = given->cache != CACHE_COLD,
+                   [DLPK_CACHE_COLD] = given->cache != CACHE_WARM},
+    };
+    for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++)
+        options->contenders[i] = !given->rows;
+    int exit_status = check_pipeline(given->pipeline);
+    if (exit_status == DLPK_EXIT_DONE && given->size)
+        exit_status = parse_size(given->size, &options->max_bytes);
+    if (exit_status == DLPK_EXIT_DONE && given->rows)
+        exit_status = parse_rows(given->rows, options->contenders);
+    return exit_status;
+}
+
+/* A terminal gets a bar for each stage, and a log gets a line. */
+static void on_stage(void *context, const char *name)
+{
+    dlpk_progress *progress = context;
+    dlpk_progress_clear(progress);
+    dlpk_progress_start(progress, name, "image", progress->quiet);
+    if (!progress->quiet && !progress->terminal)
+        dlpk_cli_say("%s", name);
+}
+
+static int run(const dlpk_bench_options *options, const bench_arguments *given)
+{
+    dlpk_progress progress;
+    dlpk_progress_start(&progress, "", "image", given->quiet);
+    const dlpk_bench_listener audience = {.listener = &progress.listener, .stage = on_stage};
+    dlpk_bench_report report;
+    dlpk_error error;
+    dlpk_cli_catch_signals();
+    dlpk_status status = dlpk_bench_run(options, &audience, &report, &error);
+    dlpk_progress_clear(&progress);
+    if (status != DLPK_OK)
+        return dlpk_cli_fail(&error);
+    (given->json ? dlpk_bench_print_json : dlpk_bench_print_table)(options, &report);
+    return DLPK_EXIT_DONE;
+}
+
+int dlpk_cli_bench(int count, char **arguments)
+{
+    /* /tmp is often kept in memory, where no cache can be cold. */
+    const char *temporary = getenv("TMPDIR");
+    bench_arguments given = {.pipeline = "random_resized_crop(224) | hflip",
+                             .dir = temporary && *temporary ? temporary : "/var/tmp",
+                             .batch_size = 256,
+                             .threads = dlpk_usable_processors(),
+                             .shuffle_buffer = 1000,
+                             .repeats = 3};
+    int exit_status;
+    if (!parse(&given, &count, arguments, &exit_status))
+        return exit_status;
+    dlpk_bench_options options;
+    exit_status = make_options(&given, &options);
+    if (exit_status != DLPK_EXIT_DONE)
+        return exit_status;
+    options.paths = (const char *const *)arguments;
+    options.path_count = (size_t)count;
+    return run(&options, &given);
+}

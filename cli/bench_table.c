@@ -1,0 +1,138 @@
+#include "cli/bench_print.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "cli/print.h"
+
+#define ROW_FORMAT "%-21s %12s %14s %14s %10s %9s %9s %9s\n"
+
+/* A cache that is further than this from what its row says is pointed out. */
+#define CACHE_TOLERANCE 0.05
+
+static void print_text(const char *text)
+{
+    dlpk_print_text(stdout, text, strlen(text));
+}
+
+static void print_machine(const dlpk_machine *machine)
+{
+    printf("Machine   ");
+    print_text(machine->processor);
+    printf(" at level %s, %s, %s of memory, ", dlpk_cpu_name(machine->cpu_level),
+           dlpk_words_count(machine->processors, "processor").text,
+           dlpk_words_size(machine->memory_bytes).text);
+    print_text(machine->file_system);
+    printf("\nVersions  ");
+    for (size_t i = 0; i < DLPK_COUNT(machine->components); i++)
+        printf("%s%s %s", i ? ", " : "", machine->components[i].name,
+               machine->components[i].version);
+    printf("\n");
+}
+
+static void print_workload(const dlpk_bench_options *options, const dlpk_bench_report *report)
+{
+    const dlpk_workload *workload = &report->workload;
+    printf("Images    %s (%s), drawn from the source's %s",
+           dlpk_words_number(workload->images).text, dlpk_words_size(workload->bytes).text,
+           dlpk_words_number(workload->source_images).text);
+    if (workload->made_progressive)
+        printf("; %s made progressive", dlpk_words_number(workload->made_progressive).text);
+    if (workload->skipped_images)
+        printf("; %s skipped", dlpk_words_count(workload->skipped_images, "bad image").text);
+    if (report->pack_bytes)
+        printf("\nPack      %.3fx the size of the images; %s on the fast path",
+               (double)report->pack_bytes / (double)workload->bytes,
+               dlpk_words_number(report->fast_path_images).text);
+    printf("\nPipeline  ");
+    print_text(options->pipeline);
+    printf("\nLoader    batches of %u, %s\n", options->batch_size,
+           dlpk_words_count(options->threads, "thread").text);
+}
+
+/* A dash if `value` does not apply. */
+DLPK_PRINTF(2, 3) static dlpk_words cell(double value, const char *format, ...)
+{
+    dlpk_words words = {"-"};
+    if (!isnan(value)) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(words.text, sizeof words.text, format, arguments);
+        va_end(arguments);
+    }
+    return words;
+}
+
+static dlpk_words size_cell(double bytes)
+{
+    return isnan(bytes) ? (dlpk_words){"-"} : dlpk_words_size((uint64_t)bytes);
+}
+
+/* The spread is the distance from the least to the most, as a share of the median. */
+static dlpk_words with_spread(const dlpk_figure *figure, dlpk_words median, uint32_t repeats)
+{
+    if (repeats == 1)
+        return median;
+    double spread = (figure->most - figure->least) / figure->median;
+    return cell(figure->median, "%s %3.0f%%", median.text, 100 * spread);
+}
+
+static dlpk_words rate_cell(const dlpk_figure *rate, uint32_t repeats)
+{
+    dlpk_words median = rate->median < 100 ? cell(rate->median, "%.1f", rate->median)
+                                           : dlpk_words_number((uint64_t)llround(rate->median));
+    return with_spread(rate, median, repeats);
+}
+
+static void print_row(const dlpk_bench_row *row, uint32_t repeats)
+{
+    const dlpk_figure *first = &row->figures[DLPK_METRIC_FIRST_BATCH_SECONDS];
+    printf(ROW_FORMAT, dlpk_contender_title(row->contender),
+           with_spread(first, cell(first->median, "%.0f ms", 1000 * first->median), repeats).text,
+           rate_cell(&row->figures[DLPK_METRIC_IMAGES_PER_SECOND], repeats).text,
+           rate_cell(&row->figures[DLPK_METRIC_IMAGES_PER_CPU_SECOND], repeats).text,
+           cell(row->vs_yardstick, "%.2fx", row->vs_yardstick).text,
+           size_cell(row->figures[DLPK_METRIC_OWN_BYTES].median).text,
+           size_cell(row->figures[DLPK_METRIC_MAPPED_BYTES].median).text,
+           size_cell(row->disk_bytes).text);
+}
+
+static void print_cache_doubts(const dlpk_bench_report *report)
+{
+    if (report->cache_stays)
+        printf("There are no cold rows, as this file system cannot drop its cache; "
+               "choose a --dir on a disk.\n");
+    for (size_t i = 0; i < report->row_count; i++) {
+        const dlpk_bench_row *row = &report->rows[i];
+        const dlpk_figure *share = &row->figures[DLPK_METRIC_CACHED_SHARE];
+        bool warm = row->cache == DLPK_CACHE_WARM;
+        double worst = warm ? share->least : share->most;
+        if (fabs(worst - warm) > CACHE_TOLERANCE)
+            printf("A %s run of \"%s\" began with %.0f%% of its data in the page cache.\n",
+                   warm ? "warm" : "cold", dlpk_contender_title(row->contender), 100 * worst);
+    }
+}
+
+void dlpk_bench_print_table(const dlpk_bench_options *options, const dlpk_bench_report *report)
+{
+    print_machine(&report->machine);
+    print_workload(options, report);
+    for (size_t i = 0; i < report->row_count; i++) {
+        const dlpk_bench_row *row = &report->rows[i];
+        if (i == 0 || row->cache != row[-1].cache)
+            printf("\n" ROW_FORMAT, row->cache == DLPK_CACHE_WARM ? "WARM CACHE" : "COLD CACHE",
+                   "first batch", "images/s", "images/CPU-s", "yardstick", "memory", "mapped",
+                   "on disk");
+        print_row(row, options->repeats);
+    }
+    printf("\nThe yardstick decodes whole images from memory and does nothing else; "
+           "the ratio is per CPU-second.\n"
+           "Memory is the process's own peak. Mapped is page cache, which the kernel can take "
+           "back.\n");
+    if (options->repeats > 1)
+        printf("Figures are medians of %u interleaved runs, and %% is the span from the lowest to "
+               "the highest.\n",
+               options->repeats);
+    print_cache_doubts(report);
+}

@@ -1,0 +1,198 @@
+"""`dlpack bench` as users run it. Speeds are checked for consistency, never against a clock."""
+
+import json
+import shutil
+import signal
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+LOADERS = ["files", "shards", "pack-libjpeg", "pack"]
+IMAGES = 12
+
+
+def file_system(folder):
+    command = ["stat", "--file-system", "--format=%T", folder]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture
+def source(tmp_path):
+    """Three classes of noise. Each has three JPEGs and a PNG."""
+    random = np.random.default_rng(0)
+    for number in range(IMAGES):
+        path = tmp_path / "my photos" / "abc"[number % 3] / f"{number}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = random.integers(0, 256, (120 + number, 200, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(path if number < 9 else path.with_suffix(".png"), quality=90)
+    return tmp_path / "my photos"
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """Every test also proves that the benchmark leaves nothing behind."""
+    folder = tmp_path / "scratch"
+    folder.mkdir()
+    yield folder
+    assert list(folder.iterdir()) == []
+
+
+@pytest.fixture
+def bench(dlpack, scratch):
+    def run(source, options="", **expectations):
+        small = ["--pipeline", "random_resized_crop(32)", "--batch-size", 5, "--repeats", 1]
+        return dlpack("bench", source, "--dir", scratch, *small, *options.split(), **expectations)
+
+    return run
+
+
+def report_of(done):
+    return json.loads(done.stdout)
+
+
+def bytes_in(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*.*"))
+
+
+def test_every_row_has_consistent_figures(bench, source, scratch):
+    report = report_of(bench(source, "--images 24 --repeats 4 --threads 3 --json"))
+    expected = [(name, "warm") for name in ["yardstick", *LOADERS, "packing"]]
+    if file_system(scratch) != "tmpfs":
+        expected += [(name, "cold") for name in LOADERS]
+    assert [(row["name"], row["cache"]) for row in report["rows"]] == expected
+    assert report["workload"]["images"] == 2 * IMAGES
+    assert report["workload"]["bytes"] == 2 * bytes_in(source)
+    assert report["workload"]["classes"] == 3
+    assert report["pack"]["fast_path"] == 18
+    assert report["pack"]["vs_source"] == report["pack"]["bytes"] / report["workload"]["bytes"]
+
+    yardstick = report["rows"][0]["images_per_cpu_second"]["median"]
+    for row in report["rows"]:
+        for figure in (value for value in row.values() if isinstance(value, dict)):
+            runs = figure["runs"]
+            assert len(runs) == 4
+            assert (figure["min"], figure["max"]) == (min(runs), max(runs))
+            assert figure["median"] == statistics.median(runs)
+        assert row["vs_yardstick"] == row["images_per_cpu_second"]["median"] / yardstick > 0
+        if row["name"] not in LOADERS:
+            assert row["first_batch_seconds"] is None
+            continue
+        assert row["disk_bytes"] >= report["workload"]["bytes"]
+        assert row["peak_memory_bytes"]["min"] > 0
+        assert row["cached_share"]["median"] == pytest.approx(row["cache"] == "warm", abs=0.05)
+        rates, firsts = row["images_per_second"]["runs"], row["first_batch_seconds"]["runs"]
+        assert all(0 < first < 24 / rate for first, rate in zip(firsts, rates, strict=True))
+
+
+def test_the_table_names_the_rows_and_the_machine(bench, source):
+    done = bench(source, "--images 12 --cache warm", env={"DLPK_CPU": "c"})
+    for words in ["raw files", "tar shards", "seek index", "packing", "level c,", "libjpeg-turbo"]:
+        assert words in done.stdout
+    assert "COLD" not in done.stdout
+    assert "nan" not in done.stdout
+    assert "Round 1 of 1" in done.stderr
+
+
+@pytest.mark.parametrize(("size", "wanted"), [("100k", 1e5), ("1.5MB", 1.5e6), ("1MiB", 2**20)])
+def test_size_samples_or_repeats_the_source(bench, source, size, wanted):
+    done = bench(source, f"--size {size} --rows files --cache warm --json --quiet")
+    report = report_of(done)
+    largest = max(path.stat().st_size for path in source.rglob("*.*"))
+    assert wanted <= report["workload"]["bytes"] < wanted + largest
+    assert [(row["name"], row["vs_yardstick"]) for row in report["rows"]] == [("files", None)]
+    assert report["pack"] is None
+    assert done.stderr == ""
+
+
+def test_progressive_files_leave_the_fast_path(bench, source):
+    report = report_of(bench(source, "--images 48 --progressive 25 --rows pack --json"))
+    assert report["workload"]["made_progressive"] == 9
+    assert report["pack"]["fast_path"] == 27
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_archives_are_sources(bench, source, tmp_path, kind):
+    archive = shutil.make_archive(tmp_path / "photos", kind, source)
+    report = report_of(bench(archive, "--images 12 --cache warm --json"))
+    assert report["workload"]["bytes"] == bytes_in(source)
+    assert report["workload"]["classes"] == 3
+
+
+def test_one_image_of_a_flat_folder_with_many_threads(bench, source):
+    report = report_of(bench(source / "a", "--images 1 --threads 8 --cache warm --json"))
+    assert (report["workload"]["images"], len(report["rows"])) == (1, 6)
+
+
+def test_a_bad_image_stops_it_or_is_skipped_once(bench, source):
+    good_bytes = bytes_in(source)
+    (source / "b" / "cut.jpg").write_bytes((source / "a" / "0.jpg").read_bytes()[:3000])
+    message = bench(source, "--images 36", status=1).stderr
+    assert "cut.jpg" in message
+    assert "--on-error skip" in message
+
+    done = bench(source, "--images 36 --on-error skip --rows pack --json")
+    assert done.stderr.count("cut.jpg") == 1
+    assert report_of(done)["workload"]["skipped_images"] == 1
+    assert report_of(done)["workload"]["bytes"] == 3 * good_bytes
+
+
+def test_a_source_of_bad_images_only_is_an_error(bench, tmp_path):
+    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad" / "empty.jpg").touch()
+    assert "none of the images" in bench(tmp_path / "bad", "--on-error skip", status=1).stderr
+
+
+def test_a_failing_run_is_named(bench, source):
+    done = bench(source, "--images 12 --pipeline random_crop(500)", status=1)
+    assert "raw files: " in done.stderr
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ("--size lots", 2, "--size takes"),
+        ("--size 0", 2, "--size takes"),
+        ("--size nan", 2, "--size takes"),
+        ("--rows shard", 2, "did you mean 'shards'"),
+        ("--rows pack,", 2, "there is no row ''"),
+        ("--pipeline hflp", 2, "hflip"),
+        ("--repeats 0", 2, "--repeats takes"),
+        ("--size 100000T", 1, "smaller --size"),
+        ("--dir no/such/folder", 1, "no/such/folder"),
+    ],
+)
+def test_mistakes_are_refused(bench, source, options, status, words):
+    assert words in bench(source, options, status=status).stderr
+
+
+def test_a_cache_that_cannot_be_dropped_is_not_called_cold(bench, source):
+    if file_system("/dev/shm") != "tmpfs":
+        pytest.skip("there is no tmpfs")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        options = f"--images 12 --rows pack --dir {folder}"
+        report = report_of(bench(source, f"{options} --json"))
+        assert report["cold_cache_unavailable"]
+        assert [row["cache"] for row in report["rows"]] == ["warm"]
+        assert "cannot drop its cache" in bench(source, options).stdout
+        assert "cannot be dropped" in bench(source, f"{options} --cache cold", status=1).stderr
+        assert list(Path(folder).iterdir()) == []
+
+
+@pytest.mark.parametrize(("stage", "number"), [("Copy", signal.SIGTERM), ("Round", signal.SIGINT)])
+def test_an_interruption_cleans_up(build, source, scratch, stage, number):
+    command = [build / "dlpack", "bench", source, "--dir", scratch, "--images=200", "--repeats=100"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    ) as process:
+        assert any(line.startswith(stage) for line in process.stderr)
+        process.send_signal(number)
+        assert process.wait(timeout=60) == -number
