@@ -6,7 +6,7 @@
  *     begin    on the caller's thread
  *     stage    for each row that could be read, on any of the loader's threads at once
  *     submit   on the thread that dealt with the last row; left out if the batch is abandoned
- *     finish   on the caller's thread, before the output is handed over or freed
+ *     finish   on the caller's thread, before the output is handed over or freed; may repeat
  */
 #ifndef DLPK_LOADER_BACKEND_H
 #define DLPK_LOADER_BACKEND_H

@@ -58,6 +58,7 @@ void dlpk_draft_submit(dlpk_draft *draft);
  * did not decode have been given stand-ins, which takes another round. */
 dlpk_status dlpk_draft_judge(dlpk_draft *draft, dlpk_error *error);
 
+/* A failure leaves the draft as it was. */
 dlpk_status dlpk_draft_deliver(dlpk_draft *draft, dlpk_batch **out, dlpk_error *error);
 
 /* Lets go of a batch that was not delivered, if there is one. */

@@ -201,8 +201,9 @@ static dlpk_status next_until(dlpk_loader *loader, uint64_t deadline_ns, dlpk_ba
     status = await_oldest(loader, deadline_ns, error);
     if (status == DLPK_NOT_READY)
         return status;
+    /* A batch that is only short of the allocator's memory stays for the next call. */
     if (status == DLPK_OK)
-        status = dlpk_draft_deliver(&loader->drafts[loader->oldest], out, error);
+        DLPK_TRY(dlpk_draft_deliver(&loader->drafts[loader->oldest], out, error));
     retire_oldest(loader);
     loader->next = dlpk_order_advance(&loader->recipe.order, loader->next, 1);
     loader->end_due = loader->next.number == 0;
