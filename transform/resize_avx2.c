@@ -1,0 +1,279 @@
+/* The first pass picks each pixel's taps out of 16 bytes with pshufb, whose indices also mirror. */
+#include <immintrin.h>
+
+#include "transform/lanes.h"
+
+/* Up to this step, 16 bytes hold all four taps of 8 pixels. Beyond it they hold two. */
+#define ONE_LOAD_STEP (DLPK_POSITION_ONE * 12 / 7)
+
+DLPK_INLINE __m256i load(const void *at)
+{
+    return _mm256_loadu_si256(at);
+}
+
+DLPK_INLINE __m256i load_halves(const void *low, const void *high)
+{
+    return _mm256_loadu2_m128i(high, low);
+}
+
+DLPK_INLINE __m256i flip_levels(__m256i levels)
+{
+    return _mm256_xor_si256(levels, _mm256_set1_epi8(DLPK_LEVEL_FLIP));
+}
+
+DLPK_INLINE __m256i add_coarse(__m256i sum, __m256i weights, __m256i flipped)
+{
+    return _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, flipped));
+}
+
+DLPK_INLINE __m256i add_fine(__m256i sum, __m256i weights, __m256i levels)
+{
+    return _mm256_add_epi32(sum, _mm256_madd_epi16(weights, levels));
+}
+
+DLPK_INLINE __m256i pack_coarse(__m256i low, __m256i high)
+{
+    return _mm256_packs_epi16(_mm256_srai_epi16(low, 8), _mm256_srai_epi16(high, 8));
+}
+
+/* Four vectors of sums to levels, in the order of the pack instructions. */
+DLPK_INLINE __m256i pack_fine(const __m256i sum[4], __m256i bits)
+{
+    __m256i a = _mm256_srav_epi32(sum[0], bits), b = _mm256_srav_epi32(sum[1], bits);
+    __m256i c = _mm256_srav_epi32(sum[2], bits), d = _mm256_srav_epi32(sum[3], bits);
+    return _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+}
+
+/* ---- Rows ------------------------------------------------------------------------------------ */
+
+/* Two sets of 8 pixels, 16 apart, so that packing two groups gives 32 pixels in order. */
+typedef struct coarse_group {
+    ptrdiff_t base[2];
+    __m256i index[2], weights[2];
+} coarse_group;
+
+DLPK_INLINE coarse_group load_coarse_group(const dlpk_taps *taps, size_t x, int pairs)
+{
+    const int32_t *first = taps->first + x;
+    const uint16_t *weights = taps->coarse + x, *later = weights + (pairs - 1) * taps->pitch;
+    int32_t low = DLPK_MIN(first[0], first[7]), high = DLPK_MIN(first[16], first[23]);
+    __m256i at = _mm256_packs_epi32(_mm256_sub_epi32(load(first), _mm256_set1_epi32(low)),
+                                    _mm256_sub_epi32(load(first + 16), _mm256_set1_epi32(high)));
+    at = _mm256_permute4x64_epi64(at, 0xD8);
+    at = _mm256_or_si256(at, _mm256_slli_epi16(at, 8));
+    return (coarse_group){
+        {low, high},
+        {_mm256_add_epi8(at, _mm256_set1_epi16(0x0100)),
+         _mm256_add_epi8(at, _mm256_set1_epi16(0x0302))},
+        {load_halves(weights, weights + 16), load_halves(later, later + 16)},
+    };
+}
+
+DLPK_INLINE __m256i coarse_sums(const coarse_group *group, const uint8_t *row, int pairs,
+                                bool one_load)
+{
+    const uint8_t *low = row + group->base[0], *high = row + group->base[1];
+    __m256i levels = flip_levels(load_halves(low, high));
+    __m256i sum = add_coarse(_mm256_set1_epi16(DLPK_COARSE_BIAS), group->weights[0],
+                             _mm256_shuffle_epi8(levels, group->index[0]));
+    if (pairs == 1)
+        return sum;
+    if (!one_load)
+        levels = flip_levels(load_halves(low + 2, high + 2));
+    return add_coarse(sum, group->weights[1], _mm256_shuffle_epi8(levels, group->index[one_load]));
+}
+
+DLPK_INLINE void coarse_rows(dlpk_band out, dlpk_band in, int32_t height, const dlpk_taps *taps,
+                             int pairs, bool one_load)
+{
+    for (size_t x = 0; x < (size_t)taps->filter.count; x += 32) {
+        coarse_group left = load_coarse_group(taps, x, pairs);
+        coarse_group right = load_coarse_group(taps, x + 8, pairs);
+        for (int32_t y = 0; y < height; y++) {
+            const uint8_t *row = dlpk_band_row(&in, y, 0);
+            _mm256_storeu_si256((__m256i *)(dlpk_band_row(&out, y, 0) + x),
+                                pack_coarse(coarse_sums(&left, row, pairs, one_load),
+                                            coarse_sums(&right, row, pairs, one_load)));
+        }
+    }
+}
+
+/* Shuffle indices that widen the first two taps of 8 pixels, 4 from each of `base`. */
+DLPK_INLINE __m256i fine_index(const int32_t *first, ptrdiff_t base[2])
+{
+    base[0] = DLPK_MIN(first[0], first[3]);
+    base[1] = DLPK_MIN(first[4], first[7]);
+    __m256i bases = _mm256_set_m128i(_mm_set1_epi32(base[1]), _mm_set1_epi32(base[0]));
+    __m256i at = _mm256_sub_epi32(load(first), bases);
+    at = _mm256_or_si256(at, _mm256_slli_epi32(at, 16));
+    return _mm256_add_epi32(at, _mm256_set1_epi32((int32_t)0x80018000));
+}
+
+static void fine_rows(dlpk_band out, dlpk_band in, int32_t height, const dlpk_taps *taps)
+{
+    const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    const __m256i bits = _mm256_set1_epi32(taps->filter.bits);
+    const __m256i half = _mm256_set1_epi32(1 << (taps->filter.bits - 1));
+    const size_t pitch = taps->pitch, pairs = (size_t)taps->pairs;
+    for (size_t x = 0; x < (size_t)taps->filter.count; x += 32) {
+        ptrdiff_t base[4][2];
+        __m256i index[4];
+#pragma GCC unroll 16
+        for (int i = 0; i < 4; i++)
+            index[i] = fine_index(taps->first + x + 8 * i, base[i]);
+        for (int32_t y = 0; y < height; y++) {
+            const uint8_t *row = dlpk_band_row(&in, y, 0);
+            const uint32_t *weights = taps->fine + x;
+            __m256i sum[4] = {half, half, half, half};
+            for (size_t pair = 0; pair < pairs; pair++, row += 2, weights += pitch) {
+#pragma GCC unroll 16
+                for (int i = 0; i < 4; i++) {
+                    __m256i levels = load_halves(row + base[i][0], row + base[i][1]);
+                    sum[i] = add_fine(sum[i], load(weights + 8 * i),
+                                      _mm256_shuffle_epi8(levels, index[i]));
+                }
+            }
+            __m256i levels = _mm256_permutevar8x32_epi32(pack_fine(sum, bits), in_order);
+            _mm256_storeu_si256((__m256i *)(dlpk_band_row(&out, y, 0) + x), flip_levels(levels));
+        }
+    }
+}
+
+/* The sums of 8 pixels, each a dot product along the row. */
+DLPK_INLINE __m256i wide_sums(const uint8_t *row, const int32_t *first, const int16_t *weights,
+                              size_t pitch)
+{
+    __m256i sum[8] = {0};
+    for (size_t tap = 0; tap < pitch; tap += 16) {
+#pragma GCC unroll 16
+        for (int i = 0; i < 8; i++) {
+            __m128i levels = _mm_loadu_si128((const __m128i *)(row + first[i] + tap));
+            sum[i] =
+                add_fine(sum[i], load(weights + i * pitch + tap), _mm256_cvtepu8_epi16(levels));
+        }
+    }
+    __m256i low =
+        _mm256_hadd_epi32(_mm256_hadd_epi32(sum[0], sum[1]), _mm256_hadd_epi32(sum[2], sum[3]));
+    __m256i high =
+        _mm256_hadd_epi32(_mm256_hadd_epi32(sum[4], sum[5]), _mm256_hadd_epi32(sum[6], sum[7]));
+    return _mm256_add_epi32(_mm256_blend_epi32(low, high, 0xF0),
+                            _mm256_permute2x128_si256(low, high, 0x21));
+}
+
+void dlpk_resize_wide_rows_avx2(const dlpk_band *out, const dlpk_band *in, int32_t height,
+                                const dlpk_taps *taps)
+{
+    const __m256i bits = _mm256_set1_epi32(taps->filter.bits);
+    const __m256i half = _mm256_set1_epi32(1 << (taps->filter.bits - 1));
+    const size_t pitch = taps->wide_pitch;
+    for (size_t x = 0; x < (size_t)taps->filter.count; x += 8) {
+        int32_t first[8];
+        memcpy(first, taps->first + x, sizeof first);
+        const int16_t *weights = taps->wide + x * pitch;
+        for (int32_t y = 0; y < height; y++) {
+            __m256i sums = wide_sums(dlpk_band_row(in, y, 0), first, weights, pitch);
+            sums = _mm256_srav_epi32(_mm256_add_epi32(sums, half), bits);
+            __m128i words =
+                _mm_packs_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+            __m128i levels = _mm_packus_epi16(words, words);
+            _mm_storeu_si64(dlpk_band_row(out, y, 0) + x,
+                            _mm_xor_si128(levels, _mm_set1_epi8(DLPK_LEVEL_FLIP)));
+        }
+    }
+}
+
+static void resize_rows(const dlpk_band *out, const dlpk_band *in, int32_t height,
+                        const dlpk_taps *taps)
+{
+    if (taps->wide)
+        dlpk_resize_wide_rows_avx2(out, in, height, taps);
+    else if (taps->fine)
+        fine_rows(*out, *in, height, taps);
+    else if (taps->pairs == 1)
+        coarse_rows(*out, *in, height, taps, 1, true);
+    else if (llabs(taps->filter.step) <= ONE_LOAD_STEP)
+        coarse_rows(*out, *in, height, taps, 2, true);
+    else
+        coarse_rows(*out, *in, height, taps, 2, false);
+}
+
+/* ---- Columns --------------------------------------------------------------------------------- */
+
+DLPK_INLINE __m256i coarse_column(const uint8_t *in, ptrdiff_t step, const __m256i weights[2],
+                                  int pairs)
+{
+    __m256i low = _mm256_set1_epi16(DLPK_COARSE_BIAS), high = low;
+#pragma GCC unroll 16
+    for (int pair = 0; pair < pairs; pair++, in += 2 * step) {
+        __m256i even = load(in), odd = load(in + step);
+        low = add_coarse(low, weights[pair], _mm256_unpacklo_epi8(even, odd));
+        high = add_coarse(high, weights[pair], _mm256_unpackhi_epi8(even, odd));
+    }
+    return flip_levels(pack_coarse(low, high));
+}
+
+DLPK_INLINE __m256i fine_column(const uint8_t *in, ptrdiff_t step, const dlpk_taps *taps, int32_t y)
+{
+    const __m256i half = _mm256_set1_epi32(1 << (taps->filter.bits - 1)), zero = {0};
+    const uint32_t *weights = taps->fine + y;
+    __m256i sum[4] = {half, half, half, half};
+    for (int32_t pair = 0; pair < taps->pairs; pair++, in += 2 * step, weights += taps->pitch) {
+        __m256i even = flip_levels(load(in)), odd = flip_levels(load(in + step));
+        __m256i low = _mm256_unpacklo_epi8(even, odd), high = _mm256_unpackhi_epi8(even, odd);
+        __m256i weight = _mm256_set1_epi32((int32_t)*weights);
+        sum[0] = add_fine(sum[0], weight, _mm256_unpacklo_epi8(low, zero));
+        sum[1] = add_fine(sum[1], weight, _mm256_unpackhi_epi8(low, zero));
+        sum[2] = add_fine(sum[2], weight, _mm256_unpacklo_epi8(high, zero));
+        sum[3] = add_fine(sum[3], weight, _mm256_unpackhi_epi8(high, zero));
+    }
+    return pack_fine(sum, _mm256_set1_epi32(taps->filter.bits));
+}
+
+DLPK_INLINE __m256i column(const uint8_t *in, ptrdiff_t step, const dlpk_taps *taps, int32_t y,
+                           const __m256i weights[2], int coarse_pairs)
+{
+    return coarse_pairs ? coarse_column(in, step, weights, coarse_pairs)
+                        : fine_column(in, step, taps, y);
+}
+
+/* The arguments are copies, or each store would make the compiler load them again. */
+DLPK_INLINE void columns(dlpk_column_job job, dlpk_taps taps, int coarse_pairs)
+{
+    /* The last vector overlaps the one before it, so that it ends with the row. */
+    ptrdiff_t last = DLPK_MAX(job.width - 32, 0), step = job.in.row_step;
+    for (int32_t y = job.from; y < job.to; y++) {
+        __m256i weights[2] = {0};
+#pragma GCC unroll 16
+        for (int pair = 0; pair < coarse_pairs; pair++)
+            weights[pair] = _mm256_set1_epi16((int16_t)taps.coarse[pair * taps.pitch + y]);
+        const uint8_t *in = dlpk_band_row(&job.in, taps.first[y] - job.in_top, 0);
+        for (int32_t plane = 0; plane < job.channels; plane++, in += job.in.plane_step) {
+            uint8_t *out = dlpk_band_row(&job.out, y - job.from, plane), narrow[32];
+            for (ptrdiff_t x = 0; x < last; x += 32)
+                _mm256_storeu_si256((__m256i *)(out + x),
+                                    column(in + x, step, &taps, y, weights, coarse_pairs));
+            _mm256_storeu_si256((__m256i *)(job.width < 32 ? narrow : out + last),
+                                column(in + last, step, &taps, y, weights, coarse_pairs));
+            if (DLPK_UNLIKELY(job.width < 32))
+                memcpy(out, narrow, (size_t)job.width);
+        }
+    }
+}
+
+static void resize_columns(const dlpk_column_job *job, const dlpk_taps *taps)
+{
+    if (taps->fine)
+        columns(*job, *taps, 0);
+    else if (taps->pairs == 1)
+        columns(*job, *taps, 1);
+    else
+        columns(*job, *taps, 2);
+}
+
+void dlpk_resize_kernels_avx2(dlpk_kernels *kernels)
+{
+    kernels->weigh = dlpk_weigh_lanes;
+    kernels->resize_rows = resize_rows;
+    kernels->resize_columns = resize_columns;
+    kernels->to_grey = dlpk_to_grey_lanes;
+}

@@ -1,0 +1,46 @@
+/* What the 256 levels of each channel become in a float output. */
+#ifndef DLPK_TRANSFORM_VALUES_H
+#define DLPK_TRANSFORM_VALUES_H
+
+#include "transform/target.h"
+
+typedef struct dlpk_normalization {
+    float mean[3], std[3];
+} dlpk_normalization;
+
+/* Stands for a channel where elements take turns: red, green, blue, red. */
+#define DLPK_INTERLEAVED 3
+
+/* A vector of 16 may be loaded from any of the first three places. */
+typedef struct dlpk_value_pattern {
+    float mean[18], std[18], inverse_std[18];
+} dlpk_value_pattern;
+
+struct dlpk_values {
+    dlpk_dtype dtype;
+    uint32_t bits[3][256]; /* the definition; 16-bit types take the low half */
+    /* Vector code is faster computing than looking up. It may, where this was found to give the
+     * same floats:
+     *     unit = level * DLPK_UNIT_HIGH + level * DLPK_UNIT_LOW, with or without FMA
+     *     (unit - mean) / std, by division or by `inverse_std` and one Newton step with FMA */
+    bool computable;
+    dlpk_value_pattern pattern[DLPK_INTERLEAVED + 1];
+};
+
+/* 1 / 255 in two parts; a level times the first is exact. */
+#define DLPK_UNIT_HIGH (257.0F / 65536)
+#define DLPK_UNIT_LOW (1.0F / 255 / 65536)
+
+/* level / 255, then each of `steps` in float32, then rounded to `dtype`. */
+void dlpk_values_init(dlpk_values *values, dlpk_dtype dtype, const dlpk_normalization *steps,
+                      size_t step_count);
+
+static inline float dlpk_normalize(const dlpk_normalization *step, int channel, float value)
+{
+    return (value - step->mean[channel]) / step->std[channel];
+}
+
+/* `value`, which is no NaN, rounded to the nearest of a float `dtype`; ties go to even. */
+uint32_t dlpk_float_bits(float value, dlpk_dtype dtype);
+
+#endif
