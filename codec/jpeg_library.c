@@ -2,7 +2,7 @@
 
 #include <jerror.h>
 
-#include "codec/jpeg_markers.h"
+#include "codec/jpeg_segments.h"
 
 enum {
     /* A scan of a few bytes can cost a pass over the whole image. Usual files have about ten. */

@@ -1,7 +1,7 @@
 /* Writing JPEGs: from pixels, or from another JPEG's coefficients. */
 #include "codec/exif.h"
 #include "codec/jpeg_library.h"
-#include "codec/jpeg_markers.h"
+#include "codec/jpeg_segments.h"
 
 #include <jerror.h>
 

@@ -197,7 +197,8 @@ static inline void expect_windows(const char *name, const dlpk_image *image, con
         dlpk_decoder *decoder = new_decoder(cpu);
         for (int i = 0; i <= count; i++) {
             dlpk_rect window = i == 0 ? whole_of(image) : random_window(&random, image);
-            expect_window(decoder, name, bare, window, whole);
+            if (i > 0 || cpu == dlpk_cpu_detect()) /* the libraries ignore our level */
+                expect_window(decoder, name, bare, window, whole);
             if (image->index)
                 expect_window(decoder, name, *image, window, whole);
         }

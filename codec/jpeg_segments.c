@@ -1,4 +1,4 @@
-#include "codec/jpeg_markers.h"
+#include "codec/jpeg_segments.h"
 
 #include <string.h>
 

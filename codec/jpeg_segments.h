@@ -1,6 +1,6 @@
 /* Walking a JPEG file's marker segments without decoding anything. */
-#ifndef DLPK_CODEC_JPEG_MARKERS_H
-#define DLPK_CODEC_JPEG_MARKERS_H
+#ifndef DLPK_CODEC_JPEG_SEGMENTS_H
+#define DLPK_CODEC_JPEG_SEGMENTS_H
 
 #include "codec/formats.h"
 
