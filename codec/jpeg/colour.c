@@ -20,15 +20,23 @@ void dlpk_jpeg_blend_c(uint8_t *out, const uint8_t *near, const uint8_t *far, si
         out[x] = (uint8_t)((dlpk_chroma_mix(near[x], far[x]) + bias) >> 2);
 }
 
-void dlpk_jpeg_colour_c(uint8_t *const rgb[3], const uint8_t *const ycbcr[3], size_t width)
+/* A fixed count and pointers that cannot overlap let compilers vectorise this. */
+enum { PIXELS = 16 };
+
+static void convert(uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue,
+                    const uint8_t *y, const uint8_t *cb, const uint8_t *cr)
 {
-    uint8_t *red = rgb[0], *green = rgb[1], *blue = rgb[2];
-    const uint8_t *y = ycbcr[0], *cb = ycbcr[1], *cr = ycbcr[2];
-    for (size_t x = 0; x < width; x++) {
+    for (int x = 0; x < PIXELS; x++) {
         uint8_t pixel[3];
         dlpk_ycbcr_to_rgb(y[x], cb[x], cr[x], pixel);
         red[x] = pixel[0];
         green[x] = pixel[1];
         blue[x] = pixel[2];
     }
+}
+
+void dlpk_jpeg_colour_c(uint8_t *const rgb[3], const uint8_t *const ycbcr[3], size_t width)
+{
+    for (size_t x = 0; x < width; x += PIXELS)
+        convert(rgb[0] + x, rgb[1] + x, rgb[2] + x, ycbcr[0] + x, ycbcr[1] + x, ycbcr[2] + x);
 }

@@ -99,6 +99,27 @@ size_t dlpk_jpeg_unstuff_c(uint8_t *out, const uint8_t *in, size_t size)
     return kept;
 }
 
+uint64_t dlpk_huffman_block(const dlpk_huffman *huffman, int set, const uint8_t *bits, uint64_t bit,
+                            int16_t *block)
+{
+    static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
+    uint64_t window = dlpk_bits_at(bits, bit);
+    uint32_t symbol = dlpk_symbol_next(huffman, set, false, window);
+    for (uint32_t k = 0; symbol < DLPK_SYMBOL_END; k++) {
+        k = DLPK_MIN(k + (symbol >> DLPK_SYMBOL_RUN_SHIFT), 63);
+        block[slots[k]] = (int16_t)dlpk_symbol_value(symbol, window);
+        if (k == 63)
+            break;
+        /* What is left of the window holds the next code, so its look-up need not wait for a load.
+         */
+        uint32_t length = symbol & DLPK_SYMBOL_BITS;
+        symbol = dlpk_symbol_next(huffman, set, true, window << length);
+        bit += length;
+        window = dlpk_bits_at(bits, bit);
+    }
+    return bit + (symbol & DLPK_SYMBOL_BITS);
+}
+
 void dlpk_jpeg_huffman_c(dlpk_huffman *huffman, const dlpk_huffman_work *work, int16_t *blocks)
 {
     dlpk_huffman_make_quick(huffman);
@@ -108,7 +129,7 @@ void dlpk_jpeg_huffman_c(dlpk_huffman *huffman, const dlpk_huffman_work *work, i
         uint64_t bit = run->bit;
         for (int n = 0, phase = 0; n < run->block_count; n++, block += 64) {
             bit = DLPK_MIN(bit, work->bit_count);
-            dlpk_huffman_block(huffman, huffman->set_of[phase], work->bits, &bit, block, NULL);
+            bit = dlpk_huffman_block(huffman, huffman->set_of[phase], work->bits, bit, block);
             phase = phase + 1 < huffman->mcu_blocks ? phase + 1 : 0;
         }
     }

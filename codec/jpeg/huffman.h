@@ -96,52 +96,18 @@ static inline uint64_t dlpk_bits_at(const uint8_t *bits, uint64_t bit)
     return __builtin_bswap64(word) << bit % 8;
 }
 
-typedef struct dlpk_block_facts {
-    int32_t dc_difference;
-    uint64_t ac_sum; /* of the magnitudes, each times its weight */
-    bool invalid;    /* bits that are no code, or a coefficient past the block's end */
-} dlpk_block_facts;
-
-/* Decodes the block at `*bit` with the quick tables of `set`, and moves past it. Coefficients go to
- * `block` unless that is NULL; `weights`, in the stream's order, may be NULL too. */
-DLPK_INLINE dlpk_block_facts dlpk_huffman_block(const dlpk_huffman *huffman, int set,
-                                                const uint8_t *bits, uint64_t *bit, int16_t *block,
-                                                const uint16_t *weights)
+/* dlpk_symbol_find, by way of the quick table. */
+DLPK_INLINE uint32_t dlpk_symbol_next(const dlpk_huffman *huffman, int set, bool ac,
+                                      uint64_t window)
 {
-    static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
-    dlpk_block_facts facts = {0};
-    uint64_t window = dlpk_bits_at(bits, *bit), ahead = window;
-    for (uint32_t k = 0; k < 64; k++) {
-        bool ac = k > 0;
-        /* What is left of the last window still holds this code, so the look-up need not wait
-         * for the load of the next one. */
-        uint32_t symbol = huffman->quick[set][ac][ahead >> (64 - DLPK_QUICK_BITS)];
-        if (DLPK_UNLIKELY(symbol >= DLPK_SYMBOL_END)) {
-            if (DLPK_UNLIKELY(symbol == DLPK_SYMBOL_MISS))
-                symbol = dlpk_symbol_find(&huffman->code[set][ac], (uint16_t)(window >> 48));
-            if (symbol >= DLPK_SYMBOL_END) {
-                facts.invalid |= symbol == DLPK_SYMBOL_END;
-                *bit += symbol & DLPK_SYMBOL_BITS;
-                break;
-            }
-        }
-        int32_t value = dlpk_symbol_value(symbol, window);
-        *bit += symbol & DLPK_SYMBOL_BITS;
-        ahead = window << (symbol & DLPK_SYMBOL_BITS);
-        window = dlpk_bits_at(bits, *bit);
-        k += symbol >> DLPK_SYMBOL_RUN_SHIFT;
-        if (DLPK_UNLIKELY(k > 63)) {
-            facts.invalid |= value != 0;
-            k = 63;
-        }
-        if (block)
-            block[slots[k]] = (int16_t)value;
-        if (!ac)
-            facts.dc_difference = value;
-        else if (weights)
-            facts.ac_sum += (uint64_t)__builtin_abs(value) * weights[k];
-    }
-    return facts;
+    uint32_t symbol = huffman->quick[set][ac][window >> (64 - DLPK_QUICK_BITS)];
+    if (DLPK_UNLIKELY(symbol == DLPK_SYMBOL_MISS))
+        symbol = dlpk_symbol_find(&huffman->code[set][ac], (uint16_t)(window >> 48));
+    return symbol;
 }
+
+/* Decodes the block at `bit` with the quick tables of `set`, and returns the bit after it. */
+uint64_t dlpk_huffman_block(const dlpk_huffman *huffman, int set, const uint8_t *bits, uint64_t bit,
+                            int16_t *block);
 
 #endif

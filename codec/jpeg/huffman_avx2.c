@@ -23,17 +23,32 @@ typedef struct slot_tables {
     __m256i part[4];
 } slot_tables;
 
+/* Copies 32 bytes, and returns which of them are 0xFF. */
+DLPK_INLINE uint32_t copy_vector(uint8_t *out, const uint8_t *in)
+{
+    __m256i bytes = _mm256_loadu_si256((const void *)in);
+    _mm256_storeu_si256((void *)out, bytes);
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, WORDS(-1)));
+}
+
 size_t dlpk_jpeg_unstuff_avx2(uint8_t *out, const uint8_t *in, size_t size)
 {
-    size_t kept = 0, at = 0;
+    size_t kept = 0, at = 0, plain = 0;
     while (at + 32 <= size) {
-        __m256i bytes = _mm256_loadu_si256((const void *)(in + at));
-        _mm256_storeu_si256((void *)(out + kept), bytes);
-        uint32_t stuffed = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, WORDS(-1)));
-        size_t length = DLPK_MIN(_tzcnt_u32(stuffed) + 1, 32);
-        kept += length;
-        at += length + (stuffed != 0);
+        uint32_t stuffed = copy_vector(out + kept, in + at);
+        plain = 32;
+        if (DLPK_UNLIKELY(stuffed)) {
+            size_t length = _tzcnt_u32(stuffed) + 1;
+            kept += length;
+            at += length + 1;
+            plain = 0;
+        }
+        kept += plain;
+        at += plain;
     }
+    /* After a plain vector, the rest can be copied by one that overlaps it. */
+    if (plain && !copy_vector(out + kept + size - at - 32, in + size - 32))
+        return kept + size - at;
     for (; at < size; at += 1 + (in[at] == 0xFF))
         out[kept++] = in[at];
     return kept;
@@ -69,13 +84,12 @@ DLPK_INLINE __m256i join_lower(__m256i even, __m256i odd)
 }
 
 /* Returns the bits that were shifted out. */
-DLPK_INLINE __m256i shift_words(__m256i word[WINDOW_WORDS], int words, int words_after,
-                                __m256i count)
+DLPK_INLINE __m256i shift_words(__m256i word[WINDOW_WORDS], int words, __m256i count)
 {
     __m256i rest = _mm256_sub_epi32(_mm256_set1_epi32(32), count);
     __m256i taken = _mm256_srlv_epi32(word[0], rest);
     DLPK_UNROLL
-    for (int i = 0; i < words_after; i++) {
+    for (int i = 0; i < words; i++) {
         word[i] = _mm256_sllv_epi32(word[i], count);
         if (i + 1 < words)
             word[i] |= _mm256_srlv_epi32(word[i + 1], rest);
@@ -102,7 +116,7 @@ DLPK_INLINE void load_words(__m256i word[WINDOW_WORDS], const uint8_t *bits, con
     word[1] = _mm256_unpackhi_epi64(low01, low23);
     word[2] = _mm256_unpacklo_epi64(high01, high23);
     word[3] = _mm256_unpackhi_epi64(high01, high23);
-    shift_words(word, WINDOW_WORDS, WINDOW_WORDS, LOAD(bit) & _mm256_set1_epi32(7));
+    shift_words(word, WINDOW_WORDS, LOAD(bit) & _mm256_set1_epi32(7));
 }
 
 /* Works out where in the quick tables each lane's next symbol is. */
@@ -132,14 +146,12 @@ DLPK_INLINE __m256i look_up(const uint16_t *quick, const volatile uint16_t *entr
 }
 
 /* Takes the symbols' bits from the window, and returns their values. */
-DLPK_INLINE __m256i take_values(group *g, __m256i symbol, __m256i length, int step)
+DLPK_INLINE __m256i take_values(group *g, __m256i symbol, __m256i length, int words)
 {
     static const uint8_t ones_in_byte[16] = {0,   1,   3,   7,   15,  31,  63,  127,
                                              255, 255, 255, 255, 255, 255, 255, 255};
-    int words = lanes_words(step), words_after = lanes_words(step + 1);
-    __m256i taken =
-        join_lower(shift_words(g->word[0], words, words_after, length & _mm256_set1_epi32(0xFFFF)),
-                   shift_words(g->word[1], words, words_after, _mm256_srli_epi32(length, 16)));
+    __m256i taken = join_lower(shift_words(g->word[0], words, length & _mm256_set1_epi32(0xFFFF)),
+                               shift_words(g->word[1], words, _mm256_srli_epi32(length, 16)));
     __m256i size = _mm256_srli_epi16(symbol, DLPK_SYMBOL_SIZE_SHIFT) & WORDS(15);
     __m256i sizes = _mm256_sub_epi16(_mm256_mullo_epi16(size, WORDS(0x0101)), WORDS(0x0800));
     __m256i ones = _mm256_shuffle_epi8(BOTH_HALVES(ones_in_byte), sizes), value = taken & ones;
@@ -166,10 +178,10 @@ DLPK_INLINE void start_group(group *g, const lane_state *lanes, int first, const
     aim(g);
 }
 
-DLPK_INLINE void step_group(group *g, __m256i symbol, __m256i end, int step)
+DLPK_INLINE void step_group(group *g, __m256i symbol, __m256i end, int words)
 {
     __m256i length = symbol & WORDS(DLPK_SYMBOL_BITS);
-    __m256i value = take_values(g, symbol, length, step);
+    __m256i value = take_values(g, symbol, length, words);
     __m256i block_end = g->place | WORDS(63);
     __m256i target = _mm256_add_epi16(g->place, _mm256_srli_epi16(symbol, DLPK_SYMBOL_RUN_SHIFT));
     target = _mm256_min_epu16(target, block_end);
@@ -181,14 +193,16 @@ DLPK_INLINE void step_group(group *g, __m256i symbol, __m256i end, int step)
     __m256i stopping = _mm256_srai_epi16(_mm256_sub_epi16(g->left, length) | symbol, 15);
     g->going = _mm256_andnot_si256(stopping, g->going);
     g->left = _mm256_sub_epi16(g->left, length & g->going);
-    if (lanes_words(step + 1) < lanes_words(step)) {
-        __m256i dropped = _mm256_subs_epu16(g->left, WORDS(32 * lanes_words(step + 1)));
-        g->left = _mm256_sub_epi16(g->left, dropped);
-        g->granted = _mm256_sub_epi16(g->granted, dropped);
-    }
     g->logged_place = _mm256_max_epu16(g->logged_place, target & g->going);
     g->logged_value = _mm256_blendv_epi8(g->logged_value, value, g->going);
     g->place = _mm256_add_epi16(target, WORDS(1));
+}
+
+DLPK_INLINE void drop_bits(group *g, int words)
+{
+    __m256i dropped = _mm256_subs_epu16(g->left, WORDS(32 * words));
+    g->left = _mm256_sub_epi16(g->left, dropped);
+    g->granted = _mm256_sub_epi16(g->granted, dropped);
 }
 
 DLPK_INLINE uint32_t sign_bits(__m256i first, __m256i second)
@@ -231,15 +245,18 @@ void dlpk_jpeg_huffman_avx2(dlpk_huffman *huffman, const dlpk_huffman_work *work
         start_group(&groups[0], &lanes, 0, work->bits);
         start_group(&groups[1], &lanes, GROUP_LANES, work->bits);
         DLPK_UNROLL
-        for (int step = 0; step < STEPS; step++) {
-            DLPK_UNROLL
-            for (int first = 0; first < LANES; first += GROUP_LANES) {
-                group *g = &groups[first / GROUP_LANES];
-                step_group(g, look_up(quick, g->entry), LOAD(lanes.end + first), step);
-                STORE(log->slot[step] + first, slot_of(&slots, g->logged_place));
-                STORE(log->value[step] + first, g->logged_value);
+        for (int words = WINDOW_WORDS, step = 0; words >= LAST_WORDS; words--) {
+            drop_bits(&groups[0], words);
+            drop_bits(&groups[1], words);
+            for (; step < lanes_phase_end(words); step++) {
+                for (int first = 0; first < LANES; first += GROUP_LANES) {
+                    group *g = &groups[first / GROUP_LANES];
+                    step_group(g, look_up(quick, g->entry), LOAD(lanes.end + first), words);
+                    STORE(log->slot[step] + first, slot_of(&slots, g->logged_place));
+                    STORE(log->value[step] + first, g->logged_value);
+                }
+                lanes_store(&lanes.log[!turn], step);
             }
-            lanes_store(&lanes.log[!turn], step);
         }
         uint32_t finished =
             lanes.busy & ~sign_bits(end_group(&groups[0], &lanes, 0, work->bit_count),

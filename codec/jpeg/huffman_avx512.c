@@ -19,10 +19,11 @@ typedef struct table {
     __m512i half[2];
 } table;
 
-/* Each lane's next bits, inverted, in words of 32: even lanes and odd lanes apart. */
-typedef struct window {
-    __m512i word[2][WINDOW_WORDS];
-} window;
+typedef struct group {
+    __m512i word[2][WINDOW_WORDS]; /* each lane's next bits, inverted: even and odd lanes apart */
+    __m512i place, end, sets, granted, left, logged_place, logged_value, last_tried;
+    __mmask32 dc, going;
+} group;
 
 size_t dlpk_jpeg_unstuff_avx512(uint8_t *out, const uint8_t *in, size_t size)
 {
@@ -88,11 +89,11 @@ DLPK_INLINE __m512i join_lower(__m512i even, __m512i odd)
     return _mm512_mask_shuffle_epi8(even, ~LOW_WORDS, odd, up);
 }
 
-/* Shifts by the lowest five bits of `count`. */
-DLPK_INLINE void shift_words(__m512i word[WINDOW_WORDS], int words, int words_after, __m512i count)
+/* Shifts by the lowest five bits of `count`. What enters at the far end is never used. */
+DLPK_INLINE void shift_words(__m512i word[WINDOW_WORDS], int words, __m512i count)
 {
     DLPK_UNROLL
-    for (int i = 0; i < words_after; i++)
+    for (int i = 0; i < words; i++)
         word[i] = _mm512_shldv_epi32(word[i], i + 1 < words ? word[i + 1] : count, count);
 }
 
@@ -119,37 +120,37 @@ DLPK_INLINE void load_words(__m512i word[WINDOW_WORDS], const uint8_t *bits, con
     word[1] = _mm512_unpackhi_epi64(low01, low23);
     word[2] = _mm512_unpacklo_epi64(high01, high23);
     word[3] = _mm512_unpackhi_epi64(high01, high23);
-    shift_words(word, WINDOW_WORDS, WINDOW_WORDS, _mm512_load_si512(bit) & _mm512_set1_epi32(7));
+    shift_words(word, WINDOW_WORDS, _mm512_load_si512(bit) & _mm512_set1_epi32(7));
 }
 
-DLPK_INLINE __m512i look_up(const table tables[2][2], const window *bits, __mmask32 dc,
-                            __mmask32 second_set)
+DLPK_INLINE __m512i look_up(const table tables[2][2], group *g)
 {
     enum { TRUNCATE = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC };
     __m512i key =
-        join_upper(_mm512_castps_si512(_mm512_cvt_roundepu32_ps(bits->word[0][0], TRUNCATE)),
-                   _mm512_castps_si512(_mm512_cvt_roundepu32_ps(bits->word[1][0], TRUNCATE)));
+        join_upper(_mm512_castps_si512(_mm512_cvt_roundepu32_ps(g->word[0][0], TRUNCATE)),
+                   _mm512_castps_si512(_mm512_cvt_roundepu32_ps(g->word[1][0], TRUNCATE)));
     key = _mm512_srli_epi16(_mm512_max_epu16(key, WORDS(LONGEST_KEY)), 4);
     __m512i symbol[2];
     DLPK_UNROLL
     for (int set = 0; set < 2; set++) {
         const table *t = tables[set];
         symbol[set] =
-            _mm512_mask_mov_epi16(_mm512_permutex2var_epi16(t[1].half[0], key, t[1].half[1]), dc,
+            _mm512_mask_mov_epi16(_mm512_permutex2var_epi16(t[1].half[0], key, t[1].half[1]), g->dc,
                                   _mm512_permutex2var_epi16(t[0].half[0], key, t[0].half[1]));
     }
-    return _mm512_mask_mov_epi16(symbol[0], second_set, symbol[1]);
+    g->sets = _mm512_mask_add_epi16(g->sets, g->dc, g->sets, g->sets);
+    return _mm512_mask_mov_epi16(symbol[0], _mm512_movepi16_mask(g->sets), symbol[1]);
 }
 
 /* Takes the symbols' bits from the window, and returns their values. */
-DLPK_INLINE __m512i take_values(window *bits, __m512i symbol, int step)
+DLPK_INLINE __m512i take_values(group *g, __m512i symbol, int words)
 {
     const __m512i zero = _mm512_setzero_si512(), count[2] = {symbol, _mm512_srli_epi32(symbol, 16)};
     __m512i taken[2];
     DLPK_UNROLL
     for (int odd = 0; odd < 2; odd++) {
-        taken[odd] = _mm512_rolv_epi32(bits->word[odd][0], count[odd]);
-        shift_words(bits->word[odd], lanes_words(step), lanes_words(step + 1), count[odd]);
+        taken[odd] = _mm512_rolv_epi32(g->word[odd][0], count[odd]);
+        shift_words(g->word[odd], words, count[odd]);
     }
     __m512i inverted = join_lower(taken[0], taken[1]);
     __m512i ones =
@@ -159,74 +160,72 @@ DLPK_INLINE __m512i take_values(window *bits, __m512i symbol, int step)
                                  negative);
 }
 
-/* Returns the lanes that have finished, and sets those that are stuck. */
-DLPK_INLINE uint32_t run_round(lane_state *lanes, const table tables[2][2],
-                               const dlpk_huffman_work *work, lane_log *log,
-                               const lane_log *last_log, uint32_t *stuck)
+DLPK_INLINE void start_group(group *g, const lane_state *lanes, const uint8_t *bits)
 {
-    static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
-    const __m512i zero = _mm512_setzero_si512();
-    window bits;
-    load_words(bits.word[0], work->bits, lanes->bit[0]);
-    load_words(bits.word[1], work->bits, lanes->bit[1]);
-    const __m512i bit[2] = {_mm512_load_si512(lanes->bit[0]), _mm512_load_si512(lanes->bit[1])};
-    const __m512i end = _mm512_load_si512(lanes->end);
-    __m512i place = _mm512_load_si512(lanes->place);
-    __m512i begun = _mm512_srli_epi16(_mm512_add_epi16(place, WORDS(63)), 6);
+    load_words(g->word[0], bits, lanes->bit[0]);
+    load_words(g->word[1], bits, lanes->bit[1]);
+    g->end = _mm512_load_si512(lanes->end);
+    g->place = g->logged_place = _mm512_load_si512(lanes->place);
+    __m512i begun = _mm512_srli_epi16(_mm512_add_epi16(g->place, WORDS(63)), 6);
     __m512i whole = _mm512_mullo_epi16(_mm512_mulhi_epu16(begun, WORDS(lanes->reciprocal)),
                                        WORDS(lanes->period));
-    __m512i sets = _mm512_permutexvar_epi16(
+    g->sets = _mm512_permutexvar_epi16(
         _mm512_sub_epi16(begun, whole),
         _mm512_zextsi128_si512(_mm_loadu_si128((const void *)lanes->sets)));
-    __m512i granted =
-        _mm512_sub_epi16(WORDS(32 * WINDOW_WORDS), join_lower(bit[0], bit[1]) & WORDS(7));
-    __m512i left = granted, logged_place = place, logged_value = zero, last_tried = zero;
-    __mmask32 going = UINT32_MAX, dc = _mm512_testn_epi16_mask(place, WORDS(63));
+    __m512i bit = join_lower(_mm512_load_si512(lanes->bit[0]), _mm512_load_si512(lanes->bit[1]));
+    g->granted = g->left = _mm512_sub_epi16(WORDS(32 * WINDOW_WORDS), bit & WORDS(7));
+    g->logged_value = g->last_tried = _mm512_setzero_si512();
+    g->going = UINT32_MAX;
+    g->dc = _mm512_testn_epi16_mask(g->place, WORDS(63));
+}
 
-    /* Stopped lanes go on decoding nonsense, so that no mask delays the next look-up. */
+/* Stopped lanes go on decoding nonsense, so that no mask delays the next look-up. */
+DLPK_INLINE void step_group(group *g, __m512i symbol, int words)
+{
+    __m512i value = take_values(g, symbol, words);
+    __m512i length = symbol & WORDS(DLPK_SYMBOL_MISS | DLPK_SYMBOL_BITS);
+    g->going = _mm512_mask_cmplt_epu16_mask(g->going, g->place, g->end);
+    g->last_tried = _mm512_mask_mov_epi16(g->last_tried, g->going, symbol);
+    g->going = _mm512_mask_cmple_epu16_mask(g->going, length, g->left);
+    g->left = _mm512_mask_sub_epi16(g->left, g->going, g->left, length);
+
+    __m512i target = _mm512_add_epi16(g->place, _mm512_srli_epi16(symbol, DLPK_SYMBOL_RUN_SHIFT));
+    __m512i block_end = g->place | WORDS(63);
+    g->dc = _mm512_cmpge_epu16_mask(target, block_end);
+    g->place = _mm512_add_epi16(_mm512_min_epu16(target, block_end), WORDS(1));
+    g->logged_place = _mm512_mask_min_epu16(g->logged_place, g->going, target, block_end);
+    g->logged_value = _mm512_mask_mov_epi16(g->logged_value, g->going, value);
+}
+
+DLPK_INLINE void drop_bits(group *g, int words)
+{
+    __m512i dropped = _mm512_subs_epu16(g->left, WORDS(32 * words));
+    g->left = _mm512_sub_epi16(g->left, dropped);
+    g->granted = _mm512_sub_epi16(g->granted, dropped);
+}
+
+DLPK_INLINE __m512i slot_of(__m512i place)
+{
+    enum { FIRST_SELECTS = 0xCA };
+    static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
+    __m512i slot = _mm512_permutexvar_epi8(place, _mm512_loadu_si512(slots));
+    return _mm512_ternarylogic_epi32(WORDS(63), slot, place, FIRST_SELECTS);
+}
+
+/* Saves the progress, and returns the lanes that have finished. */
+DLPK_INLINE uint32_t end_group(const group *g, lane_state *lanes, uint32_t bit_count)
+{
+    __m512i used = _mm512_sub_epi16(g->granted, g->left);
+    const __m512i moved[2] = {used & _mm512_set1_epi32(0xFFFF), _mm512_srli_epi32(used, 16)};
     DLPK_UNROLL
-    for (int step = 0; step < STEPS; step++) {
-        sets = _mm512_mask_add_epi16(sets, dc, sets, sets);
-        __m512i symbol = look_up(tables, &bits, dc, _mm512_movepi16_mask(sets));
-        __m512i value = take_values(&bits, symbol, step);
-
-        __m512i length = symbol & WORDS(DLPK_SYMBOL_MISS | DLPK_SYMBOL_BITS);
-        going = _mm512_mask_cmplt_epu16_mask(going, place, end);
-        last_tried = _mm512_mask_mov_epi16(last_tried, going, symbol);
-        going = _mm512_mask_cmple_epu16_mask(going, length, left);
-        left = _mm512_mask_sub_epi16(left, going, left, length);
-        if (lanes_words(step + 1) < lanes_words(step)) {
-            __m512i dropped = _mm512_subs_epu16(left, WORDS(32 * lanes_words(step + 1)));
-            left = _mm512_sub_epi16(left, dropped);
-            granted = _mm512_sub_epi16(granted, dropped);
-        }
-
-        __m512i target = _mm512_add_epi16(place, _mm512_srli_epi16(symbol, DLPK_SYMBOL_RUN_SHIFT));
-        __m512i block_end = place | WORDS(63);
-        dc = _mm512_cmpge_epu16_mask(target, block_end);
-        logged_place = _mm512_mask_min_epu16(logged_place, going, target, block_end);
-        logged_value = _mm512_mask_mov_epi16(logged_value, going, value);
-        place = _mm512_add_epi16(logged_place, WORDS(1));
-
-        __m512i slot = _mm512_permutexvar_epi8(logged_place, _mm512_loadu_si512(slots));
-        _mm512_store_si512(log->slot[step],
-                           _mm512_ternarylogic_epi32(WORDS(63), slot, logged_place, 0xCA));
-        _mm512_store_si512(log->value[step], logged_value);
-        lanes_store(last_log, step);
+    for (int odd = 0; odd < 2; odd++) {
+        __m512i bit = _mm512_add_epi32(_mm512_load_si512(lanes->bit[odd]), moved[odd]);
+        _mm512_store_si512(lanes->bit[odd],
+                           _mm512_min_epu32(bit, _mm512_set1_epi32((int)bit_count)));
     }
-
-    __m512i used = _mm512_sub_epi16(granted, left),
-            last_bit = _mm512_set1_epi32((int)work->bit_count);
-    _mm512_store_si512(
-        lanes->bit[0],
-        _mm512_min_epu32(_mm512_add_epi32(bit[0], used & _mm512_set1_epi32(0xFFFF)), last_bit));
-    _mm512_store_si512(
-        lanes->bit[1],
-        _mm512_min_epu32(_mm512_add_epi32(bit[1], _mm512_srli_epi32(used, 16)), last_bit));
-    place = _mm512_mask_mov_epi16(place, _mm512_testn_epi16_mask(used, used), logged_place);
+    __m512i place = _mm512_add_epi16(g->logged_place, _mm512_min_epu16(used, WORDS(1)));
     _mm512_store_si512(lanes->place, place);
-    *stuck = _mm512_movepi16_mask(last_tried);
-    return _mm512_mask_cmpge_epu16_mask(lanes->busy, place, end);
+    return _mm512_mask_cmpge_epu16_mask(lanes->busy, place, g->end);
 }
 
 void dlpk_jpeg_huffman_avx512(dlpk_huffman *huffman, const dlpk_huffman_work *work, int16_t *blocks)
@@ -245,10 +244,21 @@ void dlpk_jpeg_huffman_avx512(dlpk_huffman *huffman, const dlpk_huffman_work *wo
     int turn = 0;
     for (; lanes.busy; turn ^= 1) {
         lane_log *log = &lanes.log[turn];
-        uint32_t stuck;
+        group g;
         memcpy(log->blocks, lanes.blocks, sizeof log->blocks);
-        uint32_t finished = run_round(&lanes, tables, work, log, &lanes.log[!turn], &stuck);
-        finished |= lanes_unstick(&lanes, stuck, log, huffman, work);
+        start_group(&g, &lanes, work->bits);
+        DLPK_UNROLL
+        for (int words = WINDOW_WORDS, step = 0; words >= LAST_WORDS; words--) {
+            drop_bits(&g, words);
+            for (; step < lanes_phase_end(words); step++) {
+                step_group(&g, look_up(tables, &g), words);
+                _mm512_store_si512(log->slot[step], slot_of(g.logged_place));
+                _mm512_store_si512(log->value[step], g.logged_value);
+                lanes_store(&lanes.log[!turn], step);
+            }
+        }
+        uint32_t finished = end_group(&g, &lanes, work->bit_count);
+        finished |= lanes_unstick(&lanes, _mm512_movepi16_mask(g.last_tried), log, huffman, work);
         lanes_assign(&lanes, finished, work, blocks);
     }
     lanes_finish(&lanes.log[!turn]);

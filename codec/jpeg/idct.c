@@ -1,22 +1,47 @@
 #include "codec/jpeg/kernels.h"
 
-static void transform_block(const int16_t *block, const int16_t *quant, uint8_t *out, size_t stride)
+/* Down each of the eight columns, in a form that compilers vectorise. */
+DLPK_INLINE void pass(int16_t out[restrict 8][8], int16_t in[restrict 8][8], uint32_t bias,
+                      int shift)
 {
-    int32_t rows[8][8];
     for (int x = 0; x < 8; x++) {
         int32_t column[8];
         DLPK_UNROLL
         for (int y = 0; y < 8; y++)
-            column[y] = (int16_t)(block[dlpk_block_slot(y, x)] * quant[dlpk_block_slot(y, x)]);
-        dlpk_idct_pass(column, DLPK_IDCT_COLUMN_BIAS, DLPK_IDCT_COLUMN_SHIFT);
+            column[y] = in[y][x];
+        dlpk_idct_pass(column, bias, shift);
         DLPK_UNROLL
         for (int y = 0; y < 8; y++)
-            rows[y][x] = DLPK_CLAMP(column[y], INT16_MIN, INT16_MAX);
+            out[y][x] = (int16_t)DLPK_CLAMP(column[y], INT16_MIN, INT16_MAX);
     }
-    for (int y = 0; y < 8; y++, out += stride) {
-        dlpk_idct_pass(rows[y], DLPK_IDCT_ROW_BIAS, DLPK_IDCT_ROW_SHIFT);
+}
+
+static void transform_block(const int16_t *block, const int16_t *quant, uint8_t *out, size_t stride)
+{
+    /* Columns stay in the order of their slots until the first pass is done. */
+    int16_t in[8][8], done[8][8];
+    uint8_t pixels[8][8];
+    DLPK_UNROLL
+    for (int y = 0; y < 8; y++) {
+        int first = dlpk_block_slot(y, 0);
         for (int x = 0; x < 8; x++)
-            out[x] = (uint8_t)DLPK_CLAMP(rows[y][x], 0, 255);
+            in[y][x] = (int16_t)(block[first + 2 * x] * quant[first + 2 * x]);
+    }
+    pass(done, in, DLPK_IDCT_COLUMN_BIAS, DLPK_IDCT_COLUMN_SHIFT);
+    DLPK_UNROLL
+    for (int x = 0; x < 8; x++) {
+        DLPK_UNROLL
+        for (int y = 0; y < 8; y++)
+            in[x][y] = done[y][dlpk_block_slot(0, x) / 2];
+    }
+    pass(done, in, DLPK_IDCT_ROW_BIAS, DLPK_IDCT_ROW_SHIFT);
+    for (int x = 0; x < 8; x++)
+        for (int y = 0; y < 8; y++)
+            pixels[x][y] = (uint8_t)DLPK_CLAMP(done[x][y], 0, 255);
+    for (int y = 0; y < 8; y++, out += stride) {
+        DLPK_UNROLL
+        for (int x = 0; x < 8; x++)
+            out[x] = pixels[x][y];
     }
 }
 

@@ -35,7 +35,7 @@ DLPK_SHARED int dlpk_block_slot(int row, int column)
  * and 3 - i differ only in the sign of their second term. */
 DLPK_SHARED int dlpk_idct_factor(int output, int pair, int member)
 {
-    const int16_t factors[4][4][2] = {
+    static const int16_t factors[4][4][2] = {
         {{8192, 8192}, {10703, 4433}, {11363, 9633}, {6437, 2260}},
         {{8192, -8192}, {4433, -10704}, {9633, -2259}, {-11362, -6436}},
         {{8192, -8192}, {-4433, 10704}, {6437, -11362}, {2261, 9633}},

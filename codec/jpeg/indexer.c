@@ -5,11 +5,22 @@
  * SIMD code adds pairs of values in 16 bits. Within these bounds all versions agree, ours too. */
 enum { MAX_COEFFICIENT = 4095, MAX_AFTER_COLUMNS = 16383, MAX_PIXEL = 511 };
 
+/* What passing over an AC symbol takes. Symbols that end a block, or that are longer than
+ * MAX_STRIDE_BITS, advance past any block, which hands them to slower code. */
+typedef struct stride {
+    uint8_t bits, advance;
+    uint16_t magnitude; /* an upper bound, exact if the table's index holds all the value's bits */
+} stride;
+
+/* So many strides leave enough of a window for one more look-up. */
+enum { STRIDES_PER_WINDOW = 3, MAX_STRIDE_BITS = 15 };
+
 typedef struct walk {
     dlpk_seek_decoder *decoder;
     dlpk_index index;
     dlpk_buffer *out;
     uint16_t quant[3][64];
+    stride strides[3][DLPK_QUICK_SIZE];
     int column;
     size_t next_entry;
 
@@ -33,7 +44,7 @@ static bool block_in_bounds(const walk *w, int c, int set, uint64_t bit)
     static const uint8_t slots[64] = {DLPK_ZIGZAG_SLOTS};
     int16_t block[64] = {0};
     int32_t scaled[64], rows[8][8];
-    dlpk_huffman_block(&w->decoder->huffman, set, w->decoder->bits.data, &bit, block, NULL);
+    dlpk_huffman_block(&w->decoder->huffman, set, w->decoder->bits.data, bit, block);
     block[0] = (int16_t)w->dc[c];
     for (int k = 0; k < 64; k++)
         scaled[slots[k]] = block[slots[k]] * w->quant[c][k];
@@ -57,21 +68,74 @@ static bool block_in_bounds(const walk *w, int c, int set, uint64_t bit)
     return true;
 }
 
+static void make_strides(stride *strides, const uint16_t *quick)
+{
+    for (uint64_t i = 0; i < DLPK_QUICK_SIZE; i++) {
+        uint32_t symbol = quick[i], bits = symbol & DLPK_SYMBOL_BITS;
+        if (symbol >= DLPK_SYMBOL_END || bits > MAX_STRIDE_BITS) {
+            strides[i] = (stride){.advance = 64};
+            continue;
+        }
+        /* The largest magnitude has the unseen bits all zero or all one, as its sign has it. */
+        uint64_t window = i << (64 - DLPK_QUICK_BITS);
+        int32_t low = dlpk_symbol_value(symbol, window);
+        int32_t high = dlpk_symbol_value(symbol, window | UINT64_MAX >> DLPK_QUICK_BITS);
+        strides[i] = (stride){(uint8_t)bits, (uint8_t)((symbol >> DLPK_SYMBOL_RUN_SHIFT) + 1),
+                              (uint16_t)DLPK_MAX(-low, high)};
+    }
+}
+
+/* Passes over the AC coefficients of a block, adding their dequantised magnitudes to `*sum`. */
+DLPK_INLINE bool walk_ac(const walk *w, int c, int set, uint64_t *bit, uint64_t *sum)
+{
+    const uint8_t *bits = w->decoder->bits.data;
+    const stride *strides = w->strides[set];
+    const uint16_t *quant = w->quant[c];
+    for (size_t k = 0; k < 63;) {
+        uint64_t window = dlpk_bits_at(bits, *bit);
+        const stride *next = &strides[window >> (64 - DLPK_QUICK_BITS)];
+        while (k + next->advance < 63) {
+            DLPK_UNROLL
+            for (int i = 0; i < STRIDES_PER_WINDOW; i++) {
+                if (k + next->advance >= 63)
+                    break;
+                k += next->advance;
+                *sum += (uint64_t)next->magnitude * quant[k];
+                *bit += next->bits;
+                window <<= next->bits;
+                next = &strides[window >> (64 - DLPK_QUICK_BITS)];
+            }
+            window = dlpk_bits_at(bits, *bit);
+        }
+        uint32_t symbol = dlpk_symbol_next(&w->decoder->huffman, set, true, window);
+        *bit += symbol & DLPK_SYMBOL_BITS;
+        if (symbol >= DLPK_SYMBOL_END)
+            return symbol != DLPK_SYMBOL_END;
+        k += (symbol >> DLPK_SYMBOL_RUN_SHIFT) + 1;
+        int32_t value = dlpk_symbol_value(symbol, window);
+        if (k > 63)
+            return value == 0;
+        *sum += (uint64_t)abs(value) * quant[k];
+    }
+    return true;
+}
+
 static bool walk_mcu(walk *w)
 {
     const dlpk_seek_decoder *decoder = w->decoder;
     uint64_t bit = w->bit;
     for (int block = 0; block < decoder->frame.mcu_blocks; block++) {
         int c = decoder->frame.component_of[block], set = decoder->huffman.set_of[block];
-        uint64_t first_bit = bit;
-        dlpk_block_facts facts =
-            dlpk_huffman_block(&decoder->huffman, set, decoder->bits.data, &bit, NULL, w->quant[c]);
-        w->dc[c] += facts.dc_difference;
-        if (facts.invalid || bit > w->bit_count || abs(w->dc[c]) > DLPK_INDEX_MAX_DC)
+        uint64_t first_bit = bit, ac_sum = 0, window = dlpk_bits_at(decoder->bits.data, bit);
+        uint32_t symbol = dlpk_symbol_next(&decoder->huffman, set, false, window);
+        w->dc[c] += dlpk_symbol_value(symbol, window);
+        bit += symbol & DLPK_SYMBOL_BITS;
+        if (symbol == DLPK_SYMBOL_END || !walk_ac(w, c, set, &bit, &ac_sum) || bit > w->bit_count ||
+            abs(w->dc[c]) > DLPK_INDEX_MAX_DC)
             return false;
         /* A pixel gets an eighth of the DC value and at most a quarter of any other, which settles
          * nearly every block. The rest are transformed. */
-        uint64_t eighths = (uint64_t)abs(w->dc[c]) * w->quant[c][0] + 2 * facts.ac_sum;
+        uint64_t eighths = (uint64_t)abs(w->dc[c]) * w->quant[c][0] + 2 * ac_sum;
         if (eighths > 8 * (MAX_PIXEL - 8) && !block_in_bounds(w, c, set, first_bit))
             return false;
     }
@@ -167,6 +231,8 @@ dlpk_status dlpk_seek_index(dlpk_seek_decoder *decoder, const uint8_t *data, siz
         for (int k = 0; k < 64; k++)
             w.quant[c][k] = dlpk_jpeg_quantiser(&frame->component[c], k);
     dlpk_huffman_make_quick(&decoder->huffman);
+    for (int set = 0; set < decoder->huffman.set_count; set++)
+        make_strides(w.strides[set], decoder->huffman.quick[set][1]);
     DLPK_TRY(dlpk_buffer_reserve(&decoder->bits, scan_size + DLPK_BITS_SLACK, error));
     DLPK_TRY(dlpk_index_begin(frame, scan_size, index, &w.index, error));
     if (!walk_scan(&w, end))

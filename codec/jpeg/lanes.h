@@ -11,7 +11,7 @@
 
 #include "codec/jpeg/huffman.h"
 
-enum { LANES = 32, STEPS = 16, WINDOW_WORDS = 4 };
+enum { LANES = 32, STEPS = 16, WINDOW_WORDS = 4, LAST_WORDS = 2 };
 
 /* A lane that has stopped repeats its last entry. */
 typedef struct lane_log {
@@ -40,10 +40,11 @@ static inline bool lanes_suit(const dlpk_huffman *huffman, const dlpk_huffman_wo
     return work->run_count > 3 && huffman->set_count <= 2;
 }
 
-/* Words of 32 bits that are worth shifting along for the steps from `step` on. */
-DLPK_INLINE int lanes_words(int step)
+/* Later steps need fewer bits ahead, so they shift fewer words of 32 along: all of them at first
+ * and LAST_WORDS at the end. This is the step at which a round stops shifting `words`. */
+DLPK_INLINE int lanes_phase_end(int words)
 {
-    return DLPK_MIN(WINDOW_WORDS, (STEPS - step + 5) / 4);
+    return words == LAST_WORDS ? STEPS : STEPS + 6 - 4 * words;
 }
 
 DLPK_INLINE void lanes_assign(lane_state *lanes, uint32_t finished, const dlpk_huffman_work *work,
@@ -91,7 +92,8 @@ DLPK_INLINE void lanes_store(const lane_log *log, int step)
     /* Volatile keeps these plain loads: extracting from a vector would take the ports we need. */
     const volatile lane_log *entries = log;
     DLPK_UNROLL
-    for (int lane = step * LANES / STEPS; lane < (step + 1) * LANES / STEPS; lane++) {
+    for (size_t n = 0; n < LANES / STEPS; n++) {
+        size_t lane = (size_t)step * (LANES / STEPS) + n;
         int16_t *blocks = log->blocks[lane];
         DLPK_UNROLL
         for (int i = 0; i < STEPS; i++)
