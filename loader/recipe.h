@@ -22,7 +22,7 @@ typedef struct dlpk_recipe {
 
 /* Checks the options and fills in their defaults. It takes the provider over: free `out` even if
  * this fails. */
-dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_options *options,
+dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_options *given,
                              dlpk_recipe *out, dlpk_error *error);
 void dlpk_recipe_free(dlpk_recipe *recipe);
 

@@ -15,14 +15,14 @@ enum { RUN_NS = 100000, MAX_RUN_ROWS = 128 };
 
 enum { CACHE_LINE = 64, NO_SLOT = -1 };
 
-typedef struct slot {
+typedef struct slot_state {
     /* A claim that succeeds is a claim on what the slot holds at that moment, so it does no harm
      * that a slow thread chose the slot while it held an earlier batch. */
     _Alignas(CACHE_LINE) _Atomic uint32_t unclaimed;
     _Atomic uint32_t unfinished;
     uint32_t rows;
     bool in_work; /* guarded by the mutex */
-} slot;
+} slot_state;
 
 typedef struct worker {
     dlpk_workers *team;
@@ -32,7 +32,7 @@ typedef struct worker {
 
 struct dlpk_workers {
     dlpk_work work;
-    slot *slots;
+    slot_state *slots;
     worker *threads;
     uint32_t slot_count, thread_count;
     _Atomic uint32_t oldest;
@@ -47,11 +47,11 @@ struct dlpk_workers {
 
 static int64_t find_work(const dlpk_workers *team)
 {
-    uint32_t at = atomic_load_explicit(&team->oldest, memory_order_relaxed);
+    uint32_t slot = atomic_load_explicit(&team->oldest, memory_order_relaxed);
     for (uint32_t i = 0; i < team->slot_count; i++) {
-        if (atomic_load_explicit(&team->slots[at].unclaimed, memory_order_relaxed) > 0)
-            return at;
-        at = at + 1 < team->slot_count ? at + 1 : 0;
+        if (atomic_load_explicit(&team->slots[slot].unclaimed, memory_order_relaxed) > 0)
+            return slot;
+        slot = slot + 1 < team->slot_count ? slot + 1 : 0;
     }
     return NO_SLOT;
 }
@@ -86,7 +86,7 @@ static bool sleep_until_posted(dlpk_workers *team)
     return !stopping;
 }
 
-static bool claim(slot *from, uint32_t wanted, dlpk_run *run)
+static bool claim(slot_state *from, uint32_t wanted, dlpk_run *run)
 {
     uint32_t left = atomic_load_explicit(&from->unclaimed, memory_order_relaxed);
     do {
@@ -98,11 +98,11 @@ static bool claim(slot *from, uint32_t wanted, dlpk_run *run)
     return true;
 }
 
-static void mark_complete(dlpk_workers *team, uint32_t at)
+static void mark_complete(dlpk_workers *team, uint32_t slot)
 {
     pthread_mutex_lock(&team->mutex);
-    team->slots[at].in_work = false;
-    bool awaited = team->awaited == at;
+    team->slots[slot].in_work = false;
+    bool awaited = team->awaited == slot;
     pthread_mutex_unlock(&team->mutex);
     if (awaited)
         pthread_cond_signal(&team->completed);
@@ -128,9 +128,9 @@ static void *work_loop(void *argument)
     dlpk_workers *team = self->team;
     uint32_t wanted = 1;
     while (sleep_until_posted(team)) {
-        for (int64_t at; (at = find_work(team)) != NO_SLOT;) {
-            dlpk_run run = {.thread = self->number, .slot = (uint32_t)at};
-            if (!claim(&team->slots[at], wanted, &run))
+        for (int64_t slot; (slot = find_work(team)) != NO_SLOT;) {
+            dlpk_run run = {.thread = self->number, .slot = (uint32_t)slot};
+            if (!claim(&team->slots[slot], wanted, &run))
                 continue;
             if (team->sleepers > 0 && find_work(team) != NO_SLOT) {
                 pthread_mutex_lock(&team->mutex);
@@ -144,11 +144,11 @@ static void *work_loop(void *argument)
 
 static dlpk_status start_threads(dlpk_workers *team, uint32_t count, dlpk_error *error)
 {
-    team->slots = dlpk_alloc_aligned(CACHE_LINE, team->slot_count * sizeof(slot), error);
+    team->slots = dlpk_alloc_aligned(CACHE_LINE, team->slot_count * sizeof(slot_state), error);
     team->threads = dlpk_alloc(count, sizeof(worker), error);
     if (!team->slots || !team->threads)
         return DLPK_ERR_MEMORY;
-    memset(team->slots, 0, team->slot_count * sizeof(slot));
+    memset(team->slots, 0, team->slot_count * sizeof(slot_state));
     for (; team->thread_count < count; team->thread_count++) {
         worker *next = &team->threads[team->thread_count];
         *next = (worker){.team = team, .number = team->thread_count};
@@ -199,9 +199,9 @@ void dlpk_workers_destroy(dlpk_workers *team)
     free(team);
 }
 
-void dlpk_workers_post(dlpk_workers *team, uint32_t at, uint32_t rows)
+void dlpk_workers_post(dlpk_workers *team, uint32_t slot, uint32_t rows)
 {
-    slot *to = &team->slots[at];
+    slot_state *to = &team->slots[slot];
     pthread_mutex_lock(&team->mutex);
     to->in_work = true;
     to->rows = rows;
@@ -210,34 +210,35 @@ void dlpk_workers_post(dlpk_workers *team, uint32_t at, uint32_t rows)
     unlock_and_wake_one(team);
 }
 
-void dlpk_workers_set_oldest(dlpk_workers *team, uint32_t at)
+void dlpk_workers_set_oldest(dlpk_workers *team, uint32_t slot)
 {
-    atomic_store_explicit(&team->oldest, at, memory_order_relaxed);
+    atomic_store_explicit(&team->oldest, slot, memory_order_relaxed);
 }
 
-bool dlpk_workers_wait(dlpk_workers *team, uint32_t at, uint64_t deadline_ns)
+bool dlpk_workers_wait(dlpk_workers *team, uint32_t slot, uint64_t deadline_ns)
 {
     const struct timespec deadline = {(time_t)(deadline_ns / 1000000000),
                                       (long)(deadline_ns % 1000000000)};
     pthread_mutex_lock(&team->mutex);
-    team->awaited = at;
-    for (int late = 0; team->slots[at].in_work && !late;)
+    team->awaited = slot;
+    for (int late = 0; team->slots[slot].in_work && !late;)
         late = deadline_ns == DLPK_NO_DEADLINE
                    ? pthread_cond_wait(&team->completed, &team->mutex)
                    : pthread_cond_timedwait(&team->completed, &team->mutex, &deadline);
     team->awaited = NO_SLOT;
-    bool complete = !team->slots[at].in_work;
+    bool complete = !team->slots[slot].in_work;
     pthread_mutex_unlock(&team->mutex);
     return complete;
 }
 
 void dlpk_workers_cancel(dlpk_workers *team)
 {
-    for (uint32_t at = 0; at < team->slot_count; at++) {
-        uint32_t withdrawn = atomic_exchange(&team->slots[at].unclaimed, 0);
-        if (withdrawn > 0 && atomic_fetch_sub(&team->slots[at].unfinished, withdrawn) == withdrawn)
-            mark_complete(team, at);
+    for (uint32_t slot = 0; slot < team->slot_count; slot++) {
+        uint32_t withdrawn = atomic_exchange(&team->slots[slot].unclaimed, 0);
+        if (withdrawn > 0 &&
+            atomic_fetch_sub(&team->slots[slot].unfinished, withdrawn) == withdrawn)
+            mark_complete(team, slot);
     }
-    for (uint32_t at = 0; at < team->slot_count; at++)
-        dlpk_workers_wait(team, at, DLPK_NO_DEADLINE);
+    for (uint32_t slot = 0; slot < team->slot_count; slot++)
+        dlpk_workers_wait(team, slot, DLPK_NO_DEADLINE);
 }

@@ -27,18 +27,18 @@ dlpk_status dlpk_workers_create(const dlpk_work *work, uint32_t thread_count, ui
                                 dlpk_workers **out, dlpk_error *error);
 
 /* Every slot must be complete or cancelled. */
-void dlpk_workers_destroy(dlpk_workers *workers);
+void dlpk_workers_destroy(dlpk_workers *team);
 
 /* Hands out the rows of a slot that is not in work. */
-void dlpk_workers_post(dlpk_workers *workers, uint32_t slot, uint32_t rows);
+void dlpk_workers_post(dlpk_workers *team, uint32_t slot, uint32_t rows);
 
 /* Names the slot that goes before all others. The rest follow it round the ring. */
-void dlpk_workers_set_oldest(dlpk_workers *workers, uint32_t slot);
+void dlpk_workers_set_oldest(dlpk_workers *team, uint32_t slot);
 
 /* Whether the slot became complete before dlpk_now_ns() reached the deadline. */
-bool dlpk_workers_wait(dlpk_workers *workers, uint32_t slot, uint64_t deadline_ns);
+bool dlpk_workers_wait(dlpk_workers *team, uint32_t slot, uint64_t deadline_ns);
 
 /* Withdraws the rows that nobody has claimed, and waits for the runs under way. */
-void dlpk_workers_cancel(dlpk_workers *workers);
+void dlpk_workers_cancel(dlpk_workers *team);
 
 #endif
