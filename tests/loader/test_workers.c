@@ -1,0 +1,73 @@
+/* The hand-off alone. Rows that cost nothing meet races far more often than images would. */
+#include "loader/workers.h"
+#include "tests/support/testing.h"
+
+enum { SLOTS = 5, MAX_ROWS = 700 };
+
+/* The counts are plain, so the thread sanitizer checks the ordering too. */
+typedef struct tally {
+    uint8_t visits[SLOTS][MAX_ROWS];
+    uint32_t rows[SLOTS], completions[SLOTS], visited_at_completion[SLOTS];
+} tally;
+
+static void visit(void *context, const dlpk_run *run)
+{
+    tally *counts = context;
+    for (uint32_t i = 0; i < run->row_count; i++)
+        counts->visits[run->slot][run->first_row + i]++;
+}
+
+static void complete(void *context, uint32_t slot)
+{
+    tally *counts = context;
+    counts->completions[slot]++;
+    for (uint32_t row = 0; row < MAX_ROWS; row++)
+        counts->visited_at_completion[slot] += counts->visits[slot][row] == 1;
+}
+
+static void post(dlpk_workers *team, tally *counts, uint32_t slot, dlpk_random *random)
+{
+    memset(counts->visits[slot], 0, MAX_ROWS);
+    counts->completions[slot] = counts->visited_at_completion[slot] = 0;
+    uint64_t most = dlpk_random_below(random, 2) ? MAX_ROWS : 3;
+    counts->rows[slot] = 1 + (uint32_t)dlpk_random_below(random, most);
+    dlpk_workers_post(team, slot, counts->rows[slot]);
+}
+
+static void exercise(uint32_t threads)
+{
+    tally counts = {0};
+    dlpk_random random = {threads};
+    dlpk_workers *team;
+    CHECK_OK(dlpk_workers_create(&(dlpk_work){&counts, visit, complete}, threads, SLOTS, &team,
+                                 TEST_ERROR));
+    for (int pass = 0; pass < 200; pass++) {
+        for (uint32_t slot = 0; slot < SLOTS; slot++)
+            post(team, &counts, slot, &random);
+        for (uint32_t turn = 0, turns = dlpk_random_below(&random, 20); turn < turns; turn++) {
+            uint32_t slot = turn % SLOTS;
+            dlpk_workers_set_oldest(team, slot);
+            assert_true(dlpk_workers_wait(team, slot, DLPK_NO_DEADLINE));
+            assert_int_equal(counts.completions[slot], 1);
+            assert_int_equal(counts.visited_at_completion[slot], counts.rows[slot]);
+            post(team, &counts, slot, &random);
+        }
+        dlpk_workers_cancel(team);
+    }
+    dlpk_workers_destroy(team);
+}
+
+static void test_each_row_is_done_once_before_its_slot_completes(void **state)
+{
+    (void)state;
+    for (uint32_t threads = 1; threads <= 64; threads *= 4)
+        exercise(threads);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_each_row_is_done_once_before_its_slot_completes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
