@@ -11,8 +11,8 @@
 typedef size_t dlpk_unstuff_kernel(uint8_t *out, const uint8_t *in, size_t size);
 
 /* Decodes independent runs of blocks into `blocks`, which must be zero. A block's first slot gets
- * the difference from the DC value before it. No bits can make it leave its buffers. Runs that are
- * sorted by falling length finish soonest. */
+ * the difference from the DC value before it. No bits can make it leave its buffers, though what a
+ * run gives past `bit_count` is not defined. Runs sorted by falling length finish soonest. */
 typedef void dlpk_huffman_kernel(dlpk_huffman *huffman, const dlpk_huffman_work *work,
                                  int16_t *blocks);
 
