@@ -47,12 +47,17 @@ double dlpk_progress_seconds(const dlpk_progress *progress)
     return (double)(dlpk_now_ns() - progress->started_ns) * 1e-9;
 }
 
+static dlpk_words amount(const dlpk_progress *progress, uint64_t count)
+{
+    return strcmp(progress->noun, "byte") == 0 ? dlpk_words_size(count)
+                                               : dlpk_words_count(count, progress->noun);
+}
+
 static void describe(const dlpk_progress *progress, uint64_t done, uint64_t total, char *out,
                      size_t capacity)
 {
     if (total == 0) {
-        snprintf(out, capacity, "%s: %s", progress->verb,
-                 dlpk_words_count(done, progress->noun).text);
+        snprintf(out, capacity, "%s: %s", progress->verb, amount(progress, done).text);
         return;
     }
     double share = (double)done / (double)total;
@@ -61,7 +66,7 @@ static void describe(const dlpk_progress *progress, uint64_t done, uint64_t tota
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < (int)(share * BAR_WIDTH) ? '#' : '-';
     snprintf(out, capacity, "%s [%s] %3d%%  %s/s  %s left", progress->verb, bar, (int)(share * 100),
-             dlpk_words_count((uint64_t)rate, progress->noun).text,
+             amount(progress, (uint64_t)rate).text,
              done ? dlpk_words_duration((double)(total - done) / rate).text : "?");
 }
 

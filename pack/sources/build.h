@@ -2,6 +2,7 @@
 #ifndef DLPK_PACK_SOURCES_BUILD_H
 #define DLPK_PACK_SOURCES_BUILD_H
 
+#include "pack/prepare.h"
 #include "pack/sources/source.h"
 
 /* Zero is the default of every member. */
@@ -16,16 +17,9 @@ typedef struct dlpk_skipped {
     char *message;   /* the file and the cause */
 } dlpk_skipped;
 
-typedef struct dlpk_build_tally {
-    uint64_t samples, source_bytes;
-    uint64_t images, fast_path;
-    uint64_t slow_jpegs; /* JPEGs without a seek index */
-    uint64_t shrunk, turned;
-} dlpk_build_tally;
-
 typedef struct dlpk_build_report {
-    dlpk_build_tally packed;
     uint64_t pack_bytes;
+    dlpk_pack_counts packed;
     dlpk_skipped *skipped; /* in the source's order */
     size_t skipped_count;
 } dlpk_build_report;

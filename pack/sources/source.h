@@ -39,6 +39,7 @@ typedef struct dlpk_source_options {
     size_t path_count;
     const char *kind;           /* "folder"; NULL detects it */
     const char *const *classes; /* in order; NULL takes them from the source */
+    const int64_t *class_ids;   /* may be NULL */
     size_t class_count;
     const char *scratch_beside; /* compressed archives are spooled into this path's folder */
     bool skip_bad;              /* leave misplaced files to fail when read, rather than at once */

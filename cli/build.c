@@ -1,0 +1,208 @@
+#include "pack/sources/build.h"
+
+#include <string.h>
+
+#include "base/thread.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/print.h"
+#include "cli/progress.h"
+#include "pack/sources/class_list.h"
+#include "pack/sources/guard.h"
+#include "transform/plan.h"
+
+typedef struct request {
+    const char *output, *classes;
+    dlpk_source_options source;
+    dlpk_build_options build;
+    bool quiet;
+} request;
+
+static const char *const kinds[] = {"auto", "folder", NULL};
+static const char *const exif_rules[] = {"auto", "apply", "ignore", NULL};
+static const char *const error_rules[] = {"stop", "skip", NULL};
+/* These two are in the order of their enums. */
+static const char *const encodings[] = {"keep",          "baseline", "jpeg", "webp",
+                                        "webp-lossless", "raw",      NULL};
+static const char *const orders[] = {"shuffled", "source", NULL};
+
+static bool parse(int count, char **arguments, request *out, int *exit_status)
+{
+    int kind = 0, exif = 0, encode = 0, on_error = 0, order = 0;
+    uint64_t quality = 0, max_side = 0, min_side = 0, threads = 0;
+    dlpk_writer_options *writer = &out->build.writer;
+    const dlpk_option options[] = {
+        {"output", 'o', "OUT.dlpk", "the file to write", .required = true, .text = &out->output},
+        {"from", .help = "the kind of source; auto (the default) detects it", .choice = &kind,
+         .choices = kinds},
+        {"classes", 0, "PATH",
+         "class names in order, from a text file with one a line or from another pack, so that "
+         "train and val agree",
+         .text = &out->classes},
+        {"exif", .help = "whether photos are turned as their EXIF says; auto (the default) does",
+         .choice = &exif, .choices = exif_rules},
+        {"encode",
+         .help = "keep (the default) stores files as they are; baseline also puts progressive "
+                 "JPEGs on the fast path, without loss; the others re-encode every image",
+         .choice = &encode, .choices = encodings},
+        {"quality", 0, "N", "of lossy JPEG and WebP encoding, from 1 to 100 (default 90)",
+         .number = &quality, .least = 1, .most = 100},
+        {"max-side", 0, "N", "shrink images until their longer side is at most N",
+         .number = &max_side, .least = 1, .most = DLPK_MAX_SIDE},
+        {"min-side", 0, "N", "shrink images until their shorter side is at most N",
+         .number = &min_side, .least = 1, .most = DLPK_MAX_SIDE},
+        {"max-pixels", 0, "N", "refuse images of more pixels than this (default 2^30)",
+         .number = &writer->max_pixels, .least = 1, .most = INT64_MAX},
+        {"on-error", .help = "stop (the default) at a bad image, or skip and list it",
+         .choice = &on_error, .choices = error_rules},
+        {"order",
+         .help = "how samples lie on disk; shuffled (the default) mixes the classes, and "
+                 "sample numbers stay the same",
+         .choice = &order, .choices = orders},
+        {"seed", 0, "N", "of that shuffle (default 0)", .number = &writer->seed,
+         .most = UINT64_MAX},
+        {"threads", 'j', "N", "default: all usable processors; the file is the same with any",
+         .number = &threads, .least = 1, .most = DLPK_MAX_THREADS},
+        {"force", 'f', .help = "replace the output, once the new one is complete",
+         .flag = &writer->overwrite},
+        {"quiet", 'q', .help = "print only errors and skipped files", .flag = &out->quiet},
+    };
+    const dlpk_usage usage = {
+        .command = "build",
+        .synopsis = "SOURCE... -o OUT.dlpk",
+        .operand = "SOURCE",
+        .about = "Packs JPEG, PNG and WebP images into one file. A SOURCE is a folder with a "
+                 "subfolder for each class, a flat folder, a tar or zip archive of either, a "
+                 "folder or archive of one tar for each class, or an image. - is standard input.",
+        .example = "dlpack build imagenet/train -o train.dlpk\n"
+                   "dlpack build val.tar.gz -o val.dlpk --classes train.dlpk --min-side 256",
+        .options = options,
+        .option_count = DLPK_COUNT(options),
+    };
+    if (!dlpk_cli_parse(&usage, &count, arguments, exit_status))
+        return false;
+    writer->encode = (dlpk_encode)encode;
+    writer->order = (dlpk_disk_order)order;
+    writer->exif = strcmp(exif_rules[exif], "ignore") == 0 ? DLPK_EXIF_IGNORE : DLPK_EXIF_APPLY;
+    writer->quality = (uint32_t)quality;
+    writer->max_side = (uint32_t)max_side;
+    writer->min_side = (uint32_t)min_side;
+    out->build.threads = (uint32_t)threads;
+    out->build.skip_bad = strcmp(error_rules[on_error], "skip") == 0;
+    out->source = (dlpk_source_options){
+        .paths = (const char *const *)arguments,
+        .path_count = (size_t)count,
+        .kind = kind ? kinds[kind] : NULL,
+        .scratch_beside = out->output,
+        .skip_bad = out->build.skip_bad,
+    };
+    return true;
+}
+
+static bool quality_is_idle(const dlpk_writer_options *options)
+{
+    if (!options->quality || options->encode == DLPK_ENCODE_JPEG ||
+        options->encode == DLPK_ENCODE_WEBP)
+        return false;
+    return options->encode == DLPK_ENCODE_RAW || options->encode == DLPK_ENCODE_WEBP_LOSSLESS ||
+           (!options->max_side && !options->min_side);
+}
+
+static void print_findings(const dlpk_source *source)
+{
+    dlpk_cli_say("Found %s: %s%s%s.", source->layout,
+                 dlpk_words_count(source->sample_count, "image").text,
+                 source->class_count ? " in " : "",
+                 source->class_count ? dlpk_words_count(source->class_count, "class").text : "");
+    if (source->other_count > 0)
+        dlpk_cli_say("Passed over %s.",
+                     dlpk_words_count(source->other_count, "non-image file").text);
+    if (source->hidden_count > 0)
+        dlpk_cli_say("Passed over %s.", dlpk_words_count(source->hidden_count, "hidden file").text);
+}
+
+static void print_summary(const request *r, const dlpk_source *source,
+                          const dlpk_build_report *report, double seconds)
+{
+    const dlpk_pack_counts *packed = &report->packed;
+    dlpk_cli_say("Packed %s%s%s into %s in %s.", dlpk_words_count(packed->samples, "sample").text,
+                 source->class_count ? " of " : "",
+                 source->class_count ? dlpk_words_count(source->class_count, "class").text : "",
+                 r->output, dlpk_words_duration(seconds).text);
+    dlpk_cli_say("  size       %s, %.2fx the source's %s", dlpk_words_size(report->pack_bytes).text,
+                 (double)report->pack_bytes / (double)packed->bytes,
+                 dlpk_words_size(packed->bytes).text);
+    dlpk_cli_say("  fast path  %s of %s", dlpk_words_number(packed->fast_path).text,
+                 dlpk_words_count(packed->images, "image").text);
+    if (packed->slow_jpegs > 0 && r->build.writer.encode == DLPK_ENCODE_KEEP)
+        dlpk_cli_say("             %s off it; --encode baseline converts progressive ones "
+                     "without loss",
+                     dlpk_words_count(packed->slow_jpegs, "JPEG").text);
+    if (packed->shrunk > 0)
+        dlpk_cli_say("  shrunk     %s", dlpk_words_count(packed->shrunk, "image").text);
+    if (packed->turned > 0)
+        dlpk_cli_say("  turned     %s, by EXIF orientation",
+                     dlpk_words_count(packed->turned, "image").text);
+    if (report->skipped_count > 0)
+        dlpk_cli_say("  skipped    %s, named above",
+                     dlpk_words_count(report->skipped_count, "file").text);
+}
+
+static dlpk_status pack_source(const request *r, const dlpk_source *source, double listing_seconds,
+                               dlpk_error *error)
+{
+    if (!r->quiet)
+        print_findings(source);
+    dlpk_progress progress;
+    dlpk_progress_start(&progress, "Packing", "image", r->quiet);
+    dlpk_build_report report;
+    dlpk_status status =
+        dlpk_build(source, r->output, &r->build, &progress.listener, &report, error);
+    dlpk_progress_clear(&progress);
+    for (size_t i = 0; i < report.skipped_count; i++)
+        dlpk_cli_say("Skipped %s", report.skipped[i].message);
+    if (status == DLPK_OK && !r->quiet)
+        print_summary(r, source, &report, listing_seconds + dlpk_progress_seconds(&progress));
+    dlpk_build_report_free(&report);
+    return status;
+}
+
+static dlpk_status open_and_pack(request *r, dlpk_class_list *classes, dlpk_error *error)
+{
+    DLPK_TRY(
+        dlpk_guard_output(r->output, r->build.writer.overwrite, &r->source, r->classes, error));
+    if (r->classes)
+        DLPK_TRY(dlpk_class_list_read(r->classes, classes, error));
+    r->source.classes = classes->names;
+    r->source.class_ids = classes->ids;
+    r->source.class_count = classes->count;
+
+    dlpk_progress progress;
+    dlpk_progress_start(&progress, "Listing", "file", r->quiet);
+    if (quality_is_idle(&r->build.writer))
+        dlpk_listener_note(&progress.listener, "--quality changes nothing here, as no image is "
+                                               "encoded with loss; see --encode");
+    dlpk_source *source = NULL;
+    dlpk_status status = dlpk_source_open(&r->source, &progress.listener, &source, error);
+    dlpk_progress_clear(&progress);
+    if (status == DLPK_OK)
+        status = pack_source(r, source, dlpk_progress_seconds(&progress), error);
+    dlpk_source_close(source);
+    return status;
+}
+
+int dlpk_cli_build(int count, char **arguments)
+{
+    request r = {0};
+    int exit_status;
+    if (!parse(count, arguments, &r, &exit_status))
+        return exit_status;
+    dlpk_cli_catch_signals();
+    dlpk_class_list classes = {0};
+    dlpk_error error;
+    dlpk_status status = open_and_pack(&r, &classes, &error);
+    dlpk_class_list_free(&classes);
+    if (status == DLPK_ERR_CANCELLED)
+        dlpk_error_append(&error, "; %s was not written", r.output);
+    return status == DLPK_OK ? DLPK_EXIT_DONE : dlpk_cli_fail(&error);
+}

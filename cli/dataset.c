@@ -1,0 +1,20 @@
+#include "cli/dataset.h"
+
+#include "cli/print.h"
+
+dlpk_dataset *dlpk_cli_open_dataset(const dlpk_usage *usage, int count, char **arguments,
+                                    int *exit_status)
+{
+    if (!dlpk_cli_parse(usage, &count, arguments, exit_status))
+        return NULL;
+    /* A failing disk is what these commands are run on, and under a mapping that is a crash. */
+    dlpk_open_options options = DLPK_OPEN_OPTIONS_INIT;
+    options.io = DLPK_IO_PREAD;
+    dlpk_dataset *dataset;
+    dlpk_error error;
+    if (dlpk_open_many((const char *const *)arguments, (size_t)count, &options, &dataset, &error) ==
+        DLPK_OK)
+        return dataset;
+    *exit_status = dlpk_cli_fail(&error);
+    return NULL;
+}

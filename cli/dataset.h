@@ -1,0 +1,15 @@
+/* What the commands that read a DATASET share. */
+#ifndef DLPK_CLI_DATASET_H
+#define DLPK_CLI_DATASET_H
+
+#include "cli/options.h"
+#include "dlpk.h"
+
+#define DLPK_DATASET_HELP "\n\nA DATASET is a .dlpk file, several, a folder of them or a pattern."
+
+/* Parses the arguments and opens the operands. Returns NULL when the command should end with
+ * `*exit_status` instead. */
+dlpk_dataset *dlpk_cli_open_dataset(const dlpk_usage *usage, int count, char **arguments,
+                                    int *exit_status);
+
+#endif

@@ -1,0 +1,23 @@
+/* Gets one image ready for storing: checked, shrunk and encoded as asked, and indexed. */
+#ifndef DLPK_PACK_IMAGE_H
+#define DLPK_PACK_IMAGE_H
+
+#include "format/record.h"
+
+/* Working memory for one image at a time, on one thread. */
+typedef struct dlpk_image_packer dlpk_image_packer;
+
+/* What was done to the picture. */
+typedef struct dlpk_image_changes {
+    bool shrunk, turned;
+} dlpk_image_changes;
+
+dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options, dlpk_cpu cpu,
+                                     dlpk_image_packer **out, dlpk_error *error);
+void dlpk_image_packer_destroy(dlpk_image_packer *packer);
+
+/* `out` points into `value` and the packer, until the next call. Messages give the cause alone. */
+dlpk_status dlpk_image_pack(dlpk_image_packer *packer, const dlpk_value *value,
+                            dlpk_stored_image *out, dlpk_image_changes *changes, dlpk_error *error);
+
+#endif

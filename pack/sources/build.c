@@ -1,0 +1,291 @@
+/* Workers claim runs of consecutive turns, prepare their records in a ring of slots, and append
+ * whatever is ready at the ring's head. So a record seldom changes threads, the lock is taken a
+ * few times a run, and failures come up in the order of the file at any thread count. */
+#include "pack/sources/build.h"
+
+#include "format/writer.h"
+#include "pack/crew.h"
+
+enum {
+    SLOTS_PER_WORKER = 4,
+    LONGEST_RUN = 128,
+    RUN_BYTES = 512 << 10, /* the aim: long enough to hide the lock, short enough for the cache */
+    SLOT_BYTES = 8 << 20,  /* the limit, for when samples turn out larger than those before */
+};
+
+typedef struct outcome {
+    dlpk_record record;
+    dlpk_error *failure; /* NULL if the record is good */
+} outcome;
+
+typedef struct slot {
+    uint64_t turn; /* of outcomes[0] */
+    size_t filled, bytes;
+    bool ready;
+    dlpk_pack_counts counts;
+    outcome outcomes[LONGEST_RUN];
+} slot;
+
+typedef struct build {
+    const dlpk_source *source;
+    dlpk_writer_options options;
+    bool skip_bad;
+    dlpk_cpu cpu;
+    dlpk_schema *schema;
+    dlpk_crew crew;
+
+    /* Under the crew's lock. */
+    slot *slots;
+    size_t slot_count;
+    uint64_t next_turn, next_run, head_run;
+    size_t ready_bytes;
+    bool appending;
+
+    /* For the one worker that is appending. */
+    dlpk_format_writer *file;
+    dlpk_build_report *report;
+    dlpk_buffer skipped;
+} build;
+
+typedef struct worker {
+    build *build;
+    dlpk_preparer *preparer;
+    dlpk_source_sample sample;
+    size_t sample_bytes; /* read and made for a sample, lately */
+} worker;
+
+static dlpk_status judge_failure(build *b, uint64_t number, const dlpk_error *failure,
+                                 dlpk_error *error)
+{
+    *error = *failure;
+    if (failure->status != DLPK_ERR_CONTENT && failure->status != DLPK_ERR_LIMIT)
+        return failure->status;
+    char place[sizeof error->message];
+    b->source->locate(b->source, number, place, sizeof place);
+    dlpk_error_prepend(error, "%s: ", place);
+    if (!b->skip_bad) {
+        dlpk_error_append(error, "; --on-error skip leaves such files out");
+        return failure->status;
+    }
+    dlpk_skipped skipped = {number, dlpk_strdup(error->message, error)};
+    if (skipped.message &&
+        dlpk_buffer_append(&b->skipped, &skipped, sizeof skipped, error) == DLPK_OK)
+        return DLPK_OK;
+    free(skipped.message);
+    return DLPK_ERR_MEMORY;
+}
+
+static void empty_slot(slot *s, bool keep_memory)
+{
+    size_t held = 0;
+    for (size_t i = 0; i < LONGEST_RUN; i++) {
+        outcome *o = &s->outcomes[i];
+        free(o->failure);
+        o->failure = NULL;
+        held += o->record.head.capacity + o->record.body.capacity;
+        if (!keep_memory || held > SLOT_BYTES / 2)
+            dlpk_record_free(&o->record);
+    }
+    s->turn += s->filled;
+    s->filled = s->bytes = 0;
+    s->counts = (dlpk_pack_counts){0};
+}
+
+static dlpk_status append_slot(build *b, slot *s, dlpk_error *error)
+{
+    for (size_t i = 0; i < s->filled; i++) {
+        const outcome *o = &s->outcomes[i];
+        uint64_t number = dlpk_format_writer_position(b->file, s->turn + i);
+        if (o->failure)
+            DLPK_TRY(judge_failure(b, number, o->failure, error));
+        else
+            DLPK_TRY(dlpk_format_writer_append(b->file, number, &o->record, error));
+    }
+    dlpk_pack_counts_add(&b->report->packed, &s->counts);
+    b->crew.done += s->filled;
+    empty_slot(s, true);
+    return DLPK_OK;
+}
+
+/* Marks a run as ready and, unless another worker is at it, appends all that is due. */
+static dlpk_status hand_in(build *b, slot *finished, dlpk_error *error)
+{
+    dlpk_status status = DLPK_OK;
+    pthread_mutex_lock(&b->crew.lock);
+    finished->ready = true;
+    b->ready_bytes += finished->bytes;
+    slot *head;
+    while (!b->appending && (head = &b->slots[b->head_run % b->slot_count])->ready) {
+        b->appending = true;
+        size_t bytes = head->bytes;
+        pthread_mutex_unlock(&b->crew.lock);
+        status = append_slot(b, head, error);
+        if (status != DLPK_OK)
+            return status; /* `appending` stays set, so nothing follows the failure */
+        pthread_mutex_lock(&b->crew.lock);
+        b->appending = head->ready = false;
+        b->ready_bytes -= bytes;
+        b->head_run++;
+        pthread_cond_broadcast(&b->crew.changed);
+    }
+    pthread_mutex_unlock(&b->crew.lock);
+    return status;
+}
+
+/* Makes room in a run that is not finished. Nobody else appends while it is the head. */
+static dlpk_status append_early(build *b, uint64_t run, slot *s, dlpk_error *error)
+{
+    pthread_mutex_lock(&b->crew.lock);
+    while (!b->crew.stopped && b->head_run != run)
+        pthread_cond_wait(&b->crew.changed, &b->crew.lock);
+    pthread_mutex_unlock(&b->crew.lock);
+    return b->crew.stopped ? DLPK_OK : append_slot(b, s, error);
+}
+
+/* Waits for a free slot. Returns the run's length, or 0 when there is no more to do. */
+static size_t claim_run(worker *w, uint64_t *run)
+{
+    build *b = w->build;
+    pthread_mutex_lock(&b->crew.lock);
+    while (!b->crew.stopped && (b->next_run - b->head_run == b->slot_count ||
+                                b->ready_bytes > (size_t)b->crew.size * SLOT_BYTES))
+        pthread_cond_wait(&b->crew.changed, &b->crew.lock);
+    uint64_t left = b->crew.stopped ? 0 : b->source->sample_count - b->next_turn;
+    size_t length = DLPK_CLAMP(RUN_BYTES / w->sample_bytes, 1, LONGEST_RUN);
+    length = DLPK_MIN(length, DLPK_DIV_UP(left, b->crew.size));
+    if (length > 0) {
+        *run = b->next_run++;
+        b->slots[*run % b->slot_count].turn = b->next_turn;
+        b->next_turn += length;
+    }
+    pthread_mutex_unlock(&b->crew.lock);
+    return length;
+}
+
+/* A sample's own failure is kept in the slot, to be judged in its turn. */
+static dlpk_status prepare_next(worker *w, slot *s, dlpk_error *error)
+{
+    const build *b = w->build;
+    uint64_t number = dlpk_format_writer_position(b->file, s->turn + s->filled);
+    outcome *o = &s->outcomes[s->filled++];
+    dlpk_status status = dlpk_source_read(b->source, number, &w->sample, error);
+    if (status == DLPK_OK)
+        status = dlpk_prepare(w->preparer, w->sample.key, w->sample.values, &o->record, &s->counts,
+                              error);
+    if (status != DLPK_OK) {
+        o->failure = dlpk_alloc(1, sizeof *o->failure, error);
+        if (!o->failure)
+            return DLPK_ERR_MEMORY;
+        *o->failure = *error;
+        return DLPK_OK;
+    }
+    size_t made = o->record.head.size + o->record.body.size;
+    s->bytes += made;
+    w->sample_bytes = (3 * w->sample_bytes + DLPK_MAX(made, w->sample.bytes.size)) / 4 + 1;
+    return DLPK_OK;
+}
+
+static dlpk_status pack_runs(worker *w, dlpk_error *error)
+{
+    build *b = w->build;
+    uint64_t run = 0;
+    for (size_t length; (length = claim_run(w, &run)) > 0;) {
+        slot *s = &b->slots[run % b->slot_count];
+        for (; length > 0 && !b->crew.stopped; length--) {
+            DLPK_TRY(prepare_next(w, s, error));
+            if (length > 1 && s->bytes > SLOT_BYTES)
+                DLPK_TRY(append_early(b, run, s, error));
+        }
+        if (!b->crew.stopped)
+            DLPK_TRY(hand_in(b, s, error));
+    }
+    return DLPK_OK;
+}
+
+static dlpk_status work(void *context, dlpk_error *error)
+{
+    build *b = context;
+    worker w = {.build = b, .sample_bytes = RUN_BYTES};
+    dlpk_status status = dlpk_preparer_create(b->schema, &b->options, b->cpu, &w.preparer, error);
+    if (status == DLPK_OK)
+        status = pack_runs(&w, error);
+    dlpk_preparer_destroy(w.preparer);
+    dlpk_source_sample_free(&w.sample);
+    return status;
+}
+
+static dlpk_status create_file(build *b, const char *path, dlpk_error *error)
+{
+    b->options.fields = b->source->fields;
+    b->options.field_count = b->source->field_count;
+    b->options.classes = b->source->classes;
+    b->options.class_ids = b->source->class_ids;
+    b->options.class_count = b->source->class_count;
+    DLPK_TRY(dlpk_prepare_schema(&b->options, &b->schema, error));
+    DLPK_TRY(dlpk_cpu_choose(&b->cpu, error));
+    dlpk_format_writer_options options = {
+        .order =
+            b->options.order == DLPK_DISK_SOURCE ? DLPK_WRITE_IN_SOURCE_ORDER : DLPK_WRITE_LISTED,
+        .listing_count = b->source->sample_count,
+        .seed = b->options.seed,
+        .cpu = b->cpu,
+        .overwrite = b->options.overwrite,
+    };
+    return dlpk_format_writer_create(path, b->schema, &options, &b->file, error);
+}
+
+static dlpk_status pack_all(build *b, const char *path, const dlpk_listener *listener,
+                            dlpk_error *error)
+{
+    DLPK_TRY(create_file(b, path, error));
+    b->slot_count = (size_t)b->crew.size * SLOTS_PER_WORKER;
+    b->slots = dlpk_alloc_zeroed(b->slot_count, sizeof *b->slots, error);
+    if (!b->slots)
+        return DLPK_ERR_MEMORY;
+    DLPK_TRY(dlpk_crew_run(&b->crew, work, b, listener, error));
+    if (b->report->packed.samples == 0)
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "%s was not written: every sample was skipped",
+                         path);
+    dlpk_summary summary;
+    DLPK_TRY(dlpk_format_writer_finish(b->file, NULL, NULL, &summary, error));
+    b->report->pack_bytes = summary.bytes;
+    return DLPK_OK;
+}
+
+static int compare_skipped(const void *left, const void *right)
+{
+    const dlpk_skipped *a = left, *b = right;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+dlpk_status dlpk_build(const dlpk_source *source, const char *path,
+                       const dlpk_build_options *options, const dlpk_listener *listener,
+                       dlpk_build_report *report, dlpk_error *error)
+{
+    *report = (dlpk_build_report){0};
+    build b = {.source = source,
+               .options = options->writer,
+               .skip_bad = options->skip_bad,
+               .report = report};
+    dlpk_crew_init(&b.crew, options->threads, source->sample_count);
+    dlpk_status status = pack_all(&b, path, listener, error);
+
+    report->skipped = (dlpk_skipped *)b.skipped.data;
+    report->skipped_count = b.skipped.size / sizeof *report->skipped;
+    if (report->skipped_count > 0)
+        qsort(report->skipped, report->skipped_count, sizeof *report->skipped, compare_skipped);
+    for (size_t i = 0; b.slots && i < b.slot_count; i++)
+        empty_slot(&b.slots[i], false);
+    free(b.slots);
+    dlpk_format_writer_destroy(b.file);
+    dlpk_schema_destroy(b.schema);
+    return status;
+}
+
+void dlpk_build_report_free(dlpk_build_report *report)
+{
+    for (size_t i = 0; i < report->skipped_count; i++)
+        free(report->skipped[i].message);
+    free(report->skipped);
+    *report = (dlpk_build_report){0};
+}

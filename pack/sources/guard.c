@@ -1,0 +1,71 @@
+#include "pack/sources/guard.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "pack/sources/names.h"
+
+static bool is_same_file(const char *path, const struct stat *file)
+{
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}
+
+static bool is_source(const dlpk_source_options *source, const struct stat *file)
+{
+    for (size_t i = 0; i < source->path_count; i++)
+        if (is_same_file(source->paths[i], file))
+            return true;
+    return false;
+}
+
+static bool lies_in_source(const char *path, const dlpk_source_options *source)
+{
+    char *real = realpath(path, NULL);
+    bool inside = false;
+    for (char *slash; real && !inside && (slash = strrchr(real, '/'));) {
+        *slash = '\0';
+        struct stat folder;
+        inside = stat(real, &folder) == 0 && is_source(source, &folder);
+    }
+    free(real);
+    return inside;
+}
+
+/* Links may lead from a source to any image or archive, so none is ever replaced. A pack within a
+ * source folder is no part of the source. */
+static bool may_be_input(const char *path, const dlpk_source_options *source)
+{
+    const char *extension = strrchr(path, '.');
+    if (extension && strcmp(extension, ".dlpk") == 0)
+        return false;
+    return dlpk_image_extension(path) || dlpk_archive_extension(path) ||
+           lies_in_source(path, source);
+}
+
+dlpk_status dlpk_guard_output(const char *path, bool overwrite, const dlpk_source_options *source,
+                              const char *class_list, dlpk_error *error)
+{
+    struct stat found;
+    if (stat(path, &found) == 0) {
+        if (!S_ISREG(found.st_mode))
+            return dlpk_fail(error, DLPK_ERR_EXISTS,
+                             "%s is a %s; name a file to write, such as train.dlpk", path,
+                             S_ISDIR(found.st_mode) ? "folder" : "device or pipe");
+        if (is_source(source, &found) || is_same_file(class_list, &found) ||
+            may_be_input(path, source))
+            return dlpk_fail(error, DLPK_ERR_EXISTS,
+                             "%s is or may be a source of this build, and sources are never "
+                             "overwritten; choose another output",
+                             path);
+        if (!overwrite)
+            return dlpk_fail(error, DLPK_ERR_EXISTS, "%s already exists; --force replaces it",
+                             path);
+    }
+    dlpk_output trial = {0};
+    dlpk_status status = dlpk_output_create(path, overwrite, &trial, error);
+    dlpk_output_close(&trial);
+    return status;
+}

@@ -1,0 +1,52 @@
+#include "pack/sources/names.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/macros.h"
+
+const char *dlpk_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool dlpk_is_hidden(const char *path)
+{
+    while (*path) {
+        size_t size = strcspn(path, "/");
+        if (*path == '.' || (size == strlen("__MACOSX") && memcmp(path, "__MACOSX", size) == 0))
+            return true;
+        path += size + (path[size] == '/');
+    }
+    return false;
+}
+
+static size_t find_extension(const char *path, const char *const *extensions, size_t count)
+{
+    size_t size = strlen(path);
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(extensions[i]);
+        if (length < size && strcasecmp(path + size - length, extensions[i]) == 0)
+            return length;
+    }
+    return 0;
+}
+
+size_t dlpk_image_extension(const char *path)
+{
+    static const char *const extensions[] = {
+        ".jpg", ".jpeg", ".png",  ".webp", ".jpe",  ".jfif", ".mpo", ".gif", ".bmp",
+        ".tif", ".tiff", ".heic", ".heif", ".avif", ".jxl",  ".jp2", ".ppm", ".pgm",
+    };
+    return find_extension(path, extensions, DLPK_COUNT(extensions));
+}
+
+size_t dlpk_archive_extension(const char *path)
+{
+    static const char *const extensions[] = {
+        ".tar",    ".zip", ".tar.gz",  ".tgz",  ".tar.bz2", ".tbz2",
+        ".tar.xz", ".txz", ".tar.zst", ".tzst", ".tar.lz4",
+    };
+    return find_extension(path, extensions, DLPK_COUNT(extensions));
+}

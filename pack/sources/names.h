@@ -1,0 +1,18 @@
+/* What a file's name says about it. Paths have "/" between their parts. */
+#ifndef DLPK_PACK_SOURCES_NAMES_H
+#define DLPK_PACK_SOURCES_NAMES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+const char *dlpk_base_name(const char *path);
+
+/* Whether any part starts with a dot or is macOS's __MACOSX. */
+bool dlpk_is_hidden(const char *path);
+
+/* The length of an extension such as ".JPEG" or ".tar.gz", or 0 if the path has no such one.
+ * Images include the kinds that dlpack cannot read, so that these are never left out silently. */
+size_t dlpk_image_extension(const char *path);
+size_t dlpk_archive_extension(const char *path);
+
+#endif

@@ -1,0 +1,99 @@
+/* A tree's files: adding, naming and reading them. tree.c finds them. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "codec/codec.h"
+#include "pack/sources/tree.h"
+
+enum { SNIFF_SIZE = 32 };
+
+dlpk_status dlpk_tree_add(dlpk_tree *tree, const dlpk_tree_file *file,
+                          const dlpk_listener *listener, dlpk_error *error)
+{
+    tree->file_memory.size = tree->file_count * sizeof *file;
+    DLPK_TRY(dlpk_buffer_append(&tree->file_memory, file, sizeof *file, error));
+    tree->files = (dlpk_tree_file *)tree->file_memory.data;
+    return dlpk_listener_progress(listener, ++tree->file_count, 0, error);
+}
+
+char *dlpk_tree_keep(dlpk_tree *tree, char *string, dlpk_error *error)
+{
+    if (string && dlpk_buffer_append(&tree->strings, &string, sizeof string, error) == DLPK_OK)
+        return string;
+    free(string);
+    return NULL;
+}
+
+static bool ends_with_slash(const char *path)
+{
+    return *path && path[strlen(path) - 1] == '/';
+}
+
+bool dlpk_tree_is_folder(const dlpk_tree_file *file)
+{
+    return ends_with_slash(file->path);
+}
+
+void dlpk_tree_locate(const dlpk_tree_file *file, char *out, size_t capacity)
+{
+    const char *between = file->extent.store ? ": " : ends_with_slash(file->origin) ? "" : "/";
+    snprintf(out, capacity, "%s%s%s", file->origin, *file->member ? between : "", file->member);
+}
+
+static dlpk_status read_extent(const dlpk_tree *tree, const dlpk_extent *extent, dlpk_buffer *out,
+                               dlpk_error *error)
+{
+    DLPK_TRY(dlpk_buffer_reserve(out, extent->size, error));
+    out->size = extent->size;
+    return dlpk_extent_read(tree->stores, extent, 0, out->data, out->size, error);
+}
+
+dlpk_status dlpk_tree_read(const dlpk_tree *tree, const dlpk_tree_file *file, uint64_t max_size,
+                           dlpk_buffer *out, dlpk_error *error)
+{
+    if (file->problem)
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "%s", file->problem);
+    dlpk_status status = DLPK_ERR_LIMIT;
+    if (!file->extent.store) {
+        char path[2 * PATH_MAX];
+        dlpk_tree_locate(file, path, sizeof path);
+        status = dlpk_file_read_all(path, max_size, out, error);
+    } else if (file->extent.size <= max_size) {
+        status = read_extent(tree, &file->extent, out, error);
+    }
+    if (status == DLPK_ERR_LIMIT)
+        return dlpk_fail(error, DLPK_ERR_LIMIT, "the file is past the limit of %" PRIu64 " MiB",
+                         max_size >> 20);
+    return status;
+}
+
+static dlpk_status read_start(const dlpk_tree *tree, const dlpk_tree_file *file,
+                              uint8_t out[SNIFF_SIZE], uint64_t *size, dlpk_error *error)
+{
+    if (file->extent.store) {
+        *size = DLPK_MIN(file->extent.size, SNIFF_SIZE);
+        return dlpk_extent_read(tree->stores, &file->extent, 0, out, *size, error);
+    }
+    char path[2 * PATH_MAX];
+    dlpk_tree_locate(file, path, sizeof path);
+    dlpk_file opened;
+    DLPK_TRY(dlpk_file_open(path, &opened, size, error));
+    *size = DLPK_MIN(*size, SNIFF_SIZE);
+    dlpk_status status = dlpk_file_read_at(&opened, out, *size, 0, error);
+    dlpk_file_close(&opened);
+    return status;
+}
+
+dlpk_status dlpk_tree_sniff(const dlpk_tree *tree, const dlpk_tree_file *file, bool *is_image,
+                            dlpk_error *error)
+{
+    uint8_t start[SNIFF_SIZE];
+    uint64_t size;
+    DLPK_TRY(read_start(tree, file, start, &size, error));
+    dlpk_image_format format;
+    *is_image = dlpk_image_sniff(start, size, &format);
+    return DLPK_OK;
+}

@@ -1,0 +1,27 @@
+/* A folder that files are written into. No symbolic link below it is ever followed, so nothing
+ * can be written outside it. Paths come from dlpk_paths_claim. */
+#ifndef DLPK_UNPACK_DESTINATION_H
+#define DLPK_UNPACK_DESTINATION_H
+
+#include "base/file.h"
+
+typedef struct dlpk_destination {
+    dlpk_file root;
+    bool overwrite;
+    bool is_new; /* so nothing in it can be in the way */
+} dlpk_destination;
+
+/* Makes the folder, and those above it, where they are missing. Close it even if this fails. */
+dlpk_status dlpk_destination_open(const char *path, bool overwrite, dlpk_destination *out,
+                                  dlpk_error *error);
+void dlpk_destination_close(dlpk_destination *destination);
+
+/* Fails if something is in the way of writing `path`. Changes nothing. */
+dlpk_status dlpk_destination_check(const dlpk_destination *destination, const char *path,
+                                   dlpk_error *error);
+
+/* A failure leaves no partial file, and an existing one as it was. */
+dlpk_status dlpk_destination_write(const dlpk_destination *destination, const char *path,
+                                   const void *data, size_t size, dlpk_error *error);
+
+#endif

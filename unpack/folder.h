@@ -1,0 +1,18 @@
+/* Writes a dataset's images as files under their keys. */
+#ifndef DLPK_UNPACK_FOLDER_H
+#define DLPK_UNPACK_FOLDER_H
+
+#include "pack/listener.h"
+
+typedef struct dlpk_unpack_report {
+    uint64_t files, bytes;
+    uint64_t source_files; /* the very ones that were packed */
+} dlpk_unpack_report;
+
+/* Writes nothing if something in `folder` is in the way. Tells `listener` about keys that had to
+ * change and about fields that a folder cannot hold. */
+dlpk_status dlpk_unpack_folder(dlpk_dataset *dataset, const char *folder, bool overwrite,
+                               const dlpk_listener *listener, dlpk_unpack_report *report,
+                               dlpk_error *error);
+
+#endif
