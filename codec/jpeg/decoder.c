@@ -133,9 +133,10 @@ static dlpk_status plan_planes(dlpk_seek_decoder *decoder, dlpk_error *error)
     const dlpk_jpeg_frame *frame = &decoder->frame;
     size_t mcus = (size_t)(decoder->region.right - decoder->region.left);
     /* Upsampling down a column needs the row of MCUs before this one too. */
-    int kept = frame->component_count == 3 && half_height(frame, 1) ? 2 : 1;
+    int count = frame->component_count == 1 ? 1 : 3,
+        kept = count == 3 && half_height(frame, 1) ? 2 : 1;
     size_t offset[3], size = 64;
-    for (int c = 0; c < frame->component_count; c++) {
+    for (int c = 0; c < count; c++) {
         dlpk_seek_plane *plane = &decoder->plane[c];
         /* An odd number of cache lines spreads a column over the cache's sets. */
         plane->stride = DLPK_ROUND_UP(mcus * 8 * (size_t)frame->component[c].across + 16, 64) | 64;
@@ -145,7 +146,7 @@ static dlpk_status plan_planes(dlpk_seek_decoder *decoder, dlpk_error *error)
     }
     size_t line_size = decoder->plane[0].stride + 2 * DLPK_ROW_SLACK;
     DLPK_TRY(dlpk_buffer_scratch(&decoder->pixels, size + 2 * line_size, error));
-    for (int c = 0; c < frame->component_count; c++)
+    for (int c = 0; c < count; c++)
         decoder->plane[c].pixels = decoder->pixels.data + offset[c];
     decoder->full_chroma[0] = decoder->pixels.data + size;
     decoder->full_chroma[1] = decoder->full_chroma[0] + line_size;

@@ -83,7 +83,7 @@ static dlpk_status collect_segment(dlpk_seek_decoder *decoder, const segment *s,
     if (capacity > decoder->bits.capacity)
         DLPK_TRY(dlpk_buffer_reserve(&decoder->bits, capacity, error));
 
-    for (int done = 0; done < s->wanted;) {
+    for (int done = 0; done < s->wanted && done < s->mcu_count;) {
         int count = s->mcu_count - done;
         const uint8_t *stop = end;
         if (interval) {
