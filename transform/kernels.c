@@ -108,8 +108,9 @@ DLPK_INLINE void look_up(uint8_t *out, size_t size, const uint8_t *in, ptrdiff_t
 }
 
 void dlpk_convert_c(const dlpk_band *out, const dlpk_band *in, int32_t width, int32_t height,
-                    const dlpk_values *values, int channel)
+                    const dlpk_values *values, int channel, bool stream)
 {
+    (void)stream;
     for (int32_t y = 0; y < height; y++) {
         if (values->dtype == DLPK_FLOAT32)
             look_up(dlpk_band_row(out, y, 0), 4, dlpk_band_row(in, y, 0), width, values, channel);

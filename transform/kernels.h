@@ -18,11 +18,21 @@ static inline uint8_t *dlpk_band_row(const dlpk_band *band, ptrdiff_t row, ptrdi
     return band->data + row * band->row_step + plane * band->plane_step;
 }
 
+/* Whether each row of `row_size` bytes is made of whole cache lines. */
+static inline bool dlpk_band_fills_lines(const dlpk_band *band, size_t row_size)
+{
+    return ((uintptr_t)band->data | (size_t)band->row_step | row_size) % 64 == 0;
+}
+
 /* Tables of taps are padded to a multiple of this many pixels by repeating the last one. */
 #define DLPK_TAP_GROUP 64
 
 /* Beyond this scale the taps of neighbouring pixels lie too far apart to share a vector. */
 #define DLPK_MAX_NARROW_SCALE 4
+
+typedef struct dlpk_wide_block {
+    int16_t weight[16][16]; /* by pixel, then by tap */
+} dlpk_wide_block;
 
 /* A filter, worked out for every pixel. An odd number of taps is padded with a weight of 0. */
 typedef struct dlpk_taps {
@@ -33,9 +43,10 @@ typedef struct dlpk_taps {
     /* Taps 2k and 2k + 1 of pixel i are element k * `pitch` + i of whichever is not NULL. */
     uint16_t *coarse; /* two uint8_t */
     uint32_t *fine;   /* two int16_t */
-    /* For rows beyond the narrow scale, also each pixel's weights together, padded with 0. */
-    int16_t *wide;
-    size_t wide_pitch; /* a multiple of 16 */
+    /* For rows beyond the narrow scale, the fine weights again, in blocks: for each 16 pixels,
+     * `blocks` of them cover the taps, padded with 0. */
+    dlpk_wide_block *wide;
+    size_t blocks;
 } dlpk_taps;
 
 /* `channels` planes of rows `from` up to `to` of the result, whose row `from` is the first of
@@ -65,9 +76,11 @@ typedef struct dlpk_kernels {
     dlpk_block_kernel *interleave; /* three planes in, an element of three bytes out */
     /* Rows of `in` become columns. `width` and `height` are those of `out`. */
     dlpk_block_kernel *transpose;
-    /* Levels to floats. `channel` may be DLPK_INTERLEAVED. */
+    /* Levels to floats. `channel` may be DLPK_INTERLEAVED. With `stream` they may bypass the cache,
+     * and `end_stream` must be called before another thread reads them. */
     void (*convert)(const dlpk_band *out, const dlpk_band *in, int32_t width, int32_t height,
-                    const dlpk_values *values, int channel);
+                    const dlpk_values *values, int channel, bool stream);
+    void (*end_stream)(void); /* NULL where nothing streams */
 } dlpk_kernels;
 
 void dlpk_kernels_init(dlpk_kernels *kernels, dlpk_cpu cpu);
@@ -77,10 +90,8 @@ void dlpk_resize_kernels_avx2(dlpk_kernels *kernels);
 void dlpk_resize_kernels_avx512(dlpk_kernels *kernels);
 void dlpk_store_kernels_avx2(dlpk_kernels *kernels);
 void dlpk_store_kernels_avx512(dlpk_kernels *kernels);
-void dlpk_resize_wide_rows_avx2(const dlpk_band *out, const dlpk_band *in, int32_t height,
-                                const dlpk_taps *taps);
 dlpk_block_kernel dlpk_transpose_c;
 void dlpk_convert_c(const dlpk_band *out, const dlpk_band *in, int32_t width, int32_t height,
-                    const dlpk_values *values, int channel);
+                    const dlpk_values *values, int channel, bool stream);
 
 #endif

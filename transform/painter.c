@@ -5,6 +5,10 @@
 /* A piece's rows, at the largest pixel size, fit in the painter's buffers. */
 enum { PIECE_WIDTH = DLPK_PIECE_PIXELS / 4, USUAL_RUNS = 2 * DLPK_MAX_LAYERS + 1 };
 
+/* A batch of samples this large does not stay in the cache. Storing past the cache then saves
+ * reading the memory that is about to be overwritten. */
+#define STREAM_BYTES (256 << 10)
+
 /* The pixels for a rectangle of the output: `band` starts at its corner and follows its rows. */
 typedef struct pixels {
     dlpk_band band;
@@ -144,11 +148,12 @@ static void store(dlpk_painter *painter, const dlpk_band *out, const dlpk_band *
     } else if (painter->format.interleaved) {
         dlpk_band levels = {painter->interleaved, 3 * width, 0};
         kernels->interleave(&levels, in, width, height);
-        kernels->convert(out, &levels, 3 * width, height, painter->values, DLPK_INTERLEAVED);
+        kernels->convert(out, &levels, 3 * width, height, painter->values, DLPK_INTERLEAVED,
+                         painter->stream);
     } else {
         for (int32_t plane = 0; plane < painter->planes; plane++) {
             dlpk_band to = plane_of(out, plane), from = plane_of(in, plane);
-            kernels->convert(&to, &from, width, height, painter->values, plane);
+            kernels->convert(&to, &from, width, height, painter->values, plane, painter->stream);
         }
     }
 }
@@ -243,6 +248,8 @@ dlpk_status dlpk_painter_start(dlpk_painter *painter, const dlpk_view *view, boo
     painter->pixel_size =
         (ptrdiff_t)dlpk_dtype_size(target->format.dtype) * (painter->format.interleaved ? 3 : 1);
     painter->transposed = transposed;
+    int64_t size = (int64_t)view->size[DLPK_X] * view->size[DLPK_Y] * painter->pixel_size;
+    painter->stream = painter->values && !transposed && size * painter->planes >= STREAM_BYTES;
     painter->out = (dlpk_band){target->data, target->row_stride, target->plane_stride};
     painter->out = out_at(painter, x, y);
     for (int axis = 0; axis < 2; axis++)
@@ -284,6 +291,12 @@ bool dlpk_painter_direct(const dlpk_painter *painter, int32_t channels, dlpk_ban
     *out = out_at(painter, x->at, y->at + y->first);
     out->row_step *= y->step;
     return true;
+}
+
+void dlpk_painter_finish(const dlpk_painter *painter)
+{
+    if (painter->stream && painter->kernels->end_stream)
+        painter->kernels->end_stream();
 }
 
 void dlpk_painter_free(dlpk_painter *painter)

@@ -18,7 +18,7 @@ typedef struct dlpk_painter {
     const dlpk_values *values;
     ptrdiff_t pixel_size; /* within a plane */
     int32_t planes;
-    bool transposed;
+    bool transposed, stream;
     dlpk_runs runs[2];
     dlpk_buffer run_memory[2];
     uint8_t arranged[3 * DLPK_PIECE_PIXELS + DLPK_ROW_SLACK];
@@ -41,5 +41,8 @@ bool dlpk_painter_direct(const dlpk_painter *painter, int32_t channels, dlpk_ban
 
 /* Paints `height` rows of the picture, from row `top` on. Grey has a `plane_step` of 0. */
 void dlpk_painter_paint(dlpk_painter *painter, const dlpk_band *rows, int32_t top, int32_t height);
+
+/* Ends every start that succeeded, whether or not all rows came. */
+void dlpk_painter_finish(const dlpk_painter *painter);
 
 #endif

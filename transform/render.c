@@ -235,7 +235,9 @@ static dlpk_status paint_canvas(dlpk_renderer *renderer, const dlpk_view *view, 
     dlpk_target target = {whole.band.data, whole.band.row_step, whole.band.plane_step,
                           .format = {DLPK_UINT8, channels, false}};
     DLPK_TRY(dlpk_painter_start(&renderer->painter, view, false, &target, 0, 0, error));
-    return paint_unscaled(renderer, in, error);
+    dlpk_status status = paint_unscaled(renderer, in, error);
+    dlpk_painter_finish(&renderer->painter);
+    return status;
 }
 
 /* ---- The renderer ---------------------------------------------------------------------------- */
@@ -259,9 +261,11 @@ dlpk_status dlpk_render(dlpk_renderer *renderer, const dlpk_tile *tile,
     }
     DLPK_TRY(dlpk_painter_start(&renderer->painter, &tile->after, tile->transposed, target,
                                 tile->place.x, tile->place.y, error));
-    if (changes_nothing(&tile->resize))
-        return paint_unscaled(renderer, &in, error);
-    return paint_resized(renderer, &in, &tile->resize, error);
+    dlpk_status status = changes_nothing(&tile->resize)
+                             ? paint_unscaled(renderer, &in, error)
+                             : paint_resized(renderer, &in, &tile->resize, error);
+    dlpk_painter_finish(&renderer->painter);
+    return status;
 }
 
 dlpk_status dlpk_renderer_create(dlpk_cpu cpu, dlpk_renderer **out, dlpk_error *error)

@@ -139,44 +139,51 @@ static void fine_rows(dlpk_band out, dlpk_band in, int32_t height, const dlpk_ta
     }
 }
 
-/* The sums of 8 pixels, each a dot product along the row. */
-DLPK_INLINE __m256i wide_sums(const uint8_t *row, const int32_t *first, const int16_t *weights,
-                              size_t pitch)
+/* In each half, the totals of that half of four vectors. hadd is slower. */
+DLPK_INLINE __m256i add_across(const __m256i v[4])
+{
+    __m256i a =
+        _mm256_add_epi32(_mm256_unpacklo_epi32(v[0], v[1]), _mm256_unpackhi_epi32(v[0], v[1]));
+    __m256i b =
+        _mm256_add_epi32(_mm256_unpacklo_epi32(v[2], v[3]), _mm256_unpackhi_epi32(v[2], v[3]));
+    return _mm256_add_epi32(_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+}
+
+/* The sums of 8 pixels of the blocks, each a dot product along the row. */
+DLPK_INLINE __m256i wide_sums(const uint8_t *row, const ptrdiff_t first[8],
+                              const dlpk_wide_block *block, size_t blocks, size_t pixel)
 {
     __m256i sum[8] = {0};
-    for (size_t tap = 0; tap < pitch; tap += 16) {
+    for (size_t done = 0; done < blocks; done++, block++, row += 16) {
 #pragma GCC unroll 16
         for (int i = 0; i < 8; i++) {
-            __m128i levels = _mm_loadu_si128((const __m128i *)(row + first[i] + tap));
-            sum[i] =
-                add_fine(sum[i], load(weights + i * pitch + tap), _mm256_cvtepu8_epi16(levels));
+            __m128i levels = _mm_loadu_si128((const __m128i *)(row + first[i]));
+            sum[i] = add_fine(sum[i], load(block->weight[pixel + i]), _mm256_cvtepu8_epi16(levels));
         }
     }
-    __m256i low =
-        _mm256_hadd_epi32(_mm256_hadd_epi32(sum[0], sum[1]), _mm256_hadd_epi32(sum[2], sum[3]));
-    __m256i high =
-        _mm256_hadd_epi32(_mm256_hadd_epi32(sum[4], sum[5]), _mm256_hadd_epi32(sum[6], sum[7]));
+    __m256i low = add_across(sum), high = add_across(sum + 4);
     return _mm256_add_epi32(_mm256_blend_epi32(low, high, 0xF0),
                             _mm256_permute2x128_si256(low, high, 0x21));
 }
 
-void dlpk_resize_wide_rows_avx2(const dlpk_band *out, const dlpk_band *in, int32_t height,
-                                const dlpk_taps *taps)
+DLPK_INLINE void wide_rows(dlpk_band out, dlpk_band in, int32_t height, const dlpk_taps *taps,
+                           size_t blocks)
 {
     const __m256i bits = _mm256_set1_epi32(taps->filter.bits);
     const __m256i half = _mm256_set1_epi32(1 << (taps->filter.bits - 1));
-    const size_t pitch = taps->wide_pitch;
     for (size_t x = 0; x < (size_t)taps->filter.count; x += 8) {
-        int32_t first[8];
-        memcpy(first, taps->first + x, sizeof first);
-        const int16_t *weights = taps->wide + x * pitch;
+        const dlpk_wide_block *block = taps->wide + x / 16 * blocks;
+        ptrdiff_t first[8];
+#pragma GCC unroll 16
+        for (int i = 0; i < 8; i++)
+            first[i] = taps->first[x + i];
         for (int32_t y = 0; y < height; y++) {
-            __m256i sums = wide_sums(dlpk_band_row(in, y, 0), first, weights, pitch);
+            __m256i sums = wide_sums(dlpk_band_row(&in, y, 0), first, block, blocks, x % 16);
             sums = _mm256_srav_epi32(_mm256_add_epi32(sums, half), bits);
             __m128i words =
                 _mm_packs_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
             __m128i levels = _mm_packus_epi16(words, words);
-            _mm_storeu_si64(dlpk_band_row(out, y, 0) + x,
+            _mm_storeu_si64(dlpk_band_row(&out, y, 0) + x,
                             _mm_xor_si128(levels, _mm_set1_epi8(DLPK_LEVEL_FLIP)));
         }
     }
@@ -185,8 +192,10 @@ void dlpk_resize_wide_rows_avx2(const dlpk_band *out, const dlpk_band *in, int32
 static void resize_rows(const dlpk_band *out, const dlpk_band *in, int32_t height,
                         const dlpk_taps *taps)
 {
-    if (taps->wide)
-        dlpk_resize_wide_rows_avx2(out, in, height, taps);
+    if (taps->blocks == 1)
+        wide_rows(*out, *in, height, taps, 1);
+    else if (taps->wide)
+        wide_rows(*out, *in, height, taps, taps->blocks);
     else if (taps->fine)
         fine_rows(*out, *in, height, taps);
     else if (taps->pairs == 1)

@@ -93,39 +93,111 @@ DLPK_INLINE void coarse_rows(dlpk_band out, dlpk_band in, int32_t height, const 
     }
 }
 
-static void fine_rows(dlpk_band out, dlpk_band in, int32_t height, const dlpk_taps *taps)
+/* Shuffle indices that widen the first two taps of 16 pixels, from byte `*base` of a row. */
+DLPK_INLINE __m512i fine_index(const int32_t *first, ptrdiff_t *base)
 {
+    *base = DLPK_MIN(first[0], first[15]);
+    __m512i at = _mm512_sub_epi32(_mm512_load_si512(first), _mm512_set1_epi32((int32_t)*base));
+    at = _mm512_or_si512(at, _mm512_slli_epi32(at, 16));
+    return _mm512_add_epi32(at, _mm512_set1_epi32(1 << 16));
+}
+
+/* 16 pixels of four rows, which share indices and weights. A load serves `reach` pairs of taps. */
+DLPK_INLINE __m512i fine_levels(const uint8_t *const rows[4], ptrdiff_t at, __m512i first_index,
+                                const uint32_t *weights, const dlpk_taps *taps, int32_t reach)
+{
+    const __m512i half = _mm512_set1_epi32(1 << (taps->filter.bits - 1));
+    __m512i sum[4] = {half, half, half, half}, levels[4];
+    for (int32_t left = taps->pairs; left > 0; left -= reach, at += 2 * reach) {
+#pragma GCC unroll 16
+        for (int i = 0; i < 4; i++)
+            levels[i] = _mm512_loadu_si512(rows[i] + at);
+        __m512i index = first_index;
+        for (int32_t pair = DLPK_MIN(left, reach); pair > 0; pair--, weights += taps->pitch) {
+            __m512i weight = _mm512_load_si512(weights);
+#pragma GCC unroll 16
+            for (int i = 0; i < 4; i++)
+                sum[i] = _mm512_add_epi32(
+                    sum[i], _mm512_madd_epi16(weight, _mm512_maskz_permutexvar_epi8(
+                                                          0x5555555555555555, index, levels[i])));
+            index = _mm512_add_epi16(index, _mm512_set1_epi16(2));
+        }
+    }
     const __m512i in_order =
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    const __m512i bits = _mm512_set1_epi32(taps->filter.bits);
-    const __m512i half = _mm512_set1_epi32(1 << (taps->filter.bits - 1));
-    const size_t pitch = taps->pitch, pairs = (size_t)taps->pairs;
-    for (size_t x = 0; x < pitch; x += 64) {
-        ptrdiff_t base[4];
-        __m512i index[4];
+    __m512i packed = pack_fine(sum, _mm512_set1_epi32(taps->filter.bits));
+    return flip_levels(_mm512_permutexvar_epi32(in_order, packed));
+}
+
+static void fine_rows(dlpk_band out, dlpk_band in, int32_t height, dlpk_taps taps)
+{
+    int32_t spread = (int32_t)DLPK_DIV_UP(15 * llabs(taps.filter.step), DLPK_POSITION_ONE);
+    int32_t reach = (64 - spread) / 2;
+    for (int32_t y = 0; y < height; y += 4) {
+        const uint8_t *rows[4];
+        uint8_t *results[4];
 #pragma GCC unroll 16
         for (int i = 0; i < 4; i++) {
-            const int32_t *first = taps->first + x + 16 * i;
-            base[i] = DLPK_MIN(first[0], first[15]);
-            __m512i at = _mm512_sub_epi32(_mm512_load_si512(first), _mm512_set1_epi32(base[i]));
-            index[i] = _mm512_add_epi32(_mm512_or_si512(at, _mm512_slli_epi32(at, 16)),
-                                        _mm512_set1_epi32(1 << 16));
+            rows[i] = dlpk_band_row(&in, DLPK_MIN(y + i, height - 1), 0);
+            results[i] = dlpk_band_row(&out, DLPK_MIN(y + i, height - 1), 0);
         }
-        for (int32_t y = 0; y < height; y++) {
-            const uint8_t *row = dlpk_band_row(&in, y, 0);
-            const uint32_t *weights = taps->fine + x;
-            __m512i sum[4] = {half, half, half, half};
-            for (size_t pair = 0; pair < pairs; pair++, row += 2, weights += pitch) {
+        for (size_t x = 0; x < (size_t)taps.filter.count; x += 16) {
+            ptrdiff_t base;
+            __m512i index = fine_index(taps.first + x, &base);
+            __m512i levels = fine_levels(rows, base, index, taps.fine + x, &taps, reach);
+            _mm_storeu_epi8(results[0] + x, _mm512_castsi512_si128(levels));
+            _mm_storeu_epi8(results[1] + x, _mm512_extracti32x4_epi32(levels, 1));
+            _mm_storeu_epi8(results[2] + x, _mm512_extracti32x4_epi32(levels, 2));
+            _mm_storeu_epi8(results[3] + x, _mm512_extracti32x4_epi32(levels, 3));
+        }
+    }
+}
+
+/* In each quarter, the totals of that quarter of four vectors. */
+DLPK_INLINE __m512i add_across(const __m512i v[4])
+{
+    __m512i a =
+        _mm512_add_epi32(_mm512_unpacklo_epi32(v[0], v[1]), _mm512_unpackhi_epi32(v[0], v[1]));
+    __m512i b =
+        _mm512_add_epi32(_mm512_unpacklo_epi32(v[2], v[3]), _mm512_unpackhi_epi32(v[2], v[3]));
+    return _mm512_add_epi32(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
+}
+
+/* The sums of 16 pixels, each a dot product along the row in half a vector. */
+DLPK_INLINE __m512i wide_sums(const uint8_t *row, const int32_t *first,
+                              const dlpk_wide_block *block, size_t blocks)
+{
+    __m512i sum[8] = {0};
+    for (size_t done = 0; done < blocks; done++, block++, row += 16) {
 #pragma GCC unroll 16
-                for (int i = 0; i < 4; i++) {
-                    __m512i levels = _mm512_maskz_permutexvar_epi8(
-                        0x5555555555555555, index[i], _mm512_loadu_si512(row + base[i]));
-                    sum[i] =
-                        _mm512_dpwssd_epi32(sum[i], levels, _mm512_load_si512(weights + 16 * i));
-                }
-            }
-            __m512i levels = _mm512_permutexvar_epi32(in_order, pack_fine(sum, bits));
-            _mm512_storeu_si512(dlpk_band_row(&out, y, 0) + x, flip_levels(levels));
+        for (int i = 0; i < 8; i++) {
+            __m256i levels = _mm256_loadu2_m128i((const __m128i *)(row + first[2 * i + 1]),
+                                                 (const __m128i *)(row + first[2 * i]));
+            sum[i] = _mm512_dpwssd_epi32(sum[i], _mm512_cvtepu8_epi16(levels),
+                                         _mm512_load_si512(block->weight[2 * i]));
+        }
+    }
+    const __m512i early =
+        _mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 16, 24, 17, 25, 18, 26, 19, 27);
+    const __m512i late = _mm512_add_epi32(early, _mm512_set1_epi32(4));
+    __m512i low = add_across(sum), high = add_across(sum + 4);
+    return _mm512_add_epi32(_mm512_permutex2var_epi32(low, early, high),
+                            _mm512_permutex2var_epi32(low, late, high));
+}
+
+DLPK_INLINE void wide_rows(dlpk_band out, dlpk_band in, int32_t height, dlpk_taps taps,
+                           size_t blocks)
+{
+    const __m512i bits = _mm512_set1_epi32(taps.filter.bits), zero = {0};
+    const __m512i half = _mm512_set1_epi32(1 << (taps.filter.bits - 1));
+    for (size_t x = 0; x < (size_t)taps.filter.count; x += 16) {
+        const dlpk_wide_block *block = taps.wide + x / 16 * blocks;
+        for (int32_t y = 0; y < height; y++) {
+            __m512i sums = wide_sums(dlpk_band_row(&in, y, 0), taps.first + x, block, blocks);
+            sums = _mm512_max_epi32(_mm512_srav_epi32(_mm512_add_epi32(sums, half), bits), zero);
+            _mm_storeu_epi8(
+                dlpk_band_row(&out, y, 0) + x,
+                _mm_xor_si128(_mm512_cvtusepi32_epi8(sums), _mm_set1_epi8(DLPK_LEVEL_FLIP)));
         }
     }
 }
@@ -133,10 +205,12 @@ static void fine_rows(dlpk_band out, dlpk_band in, int32_t height, const dlpk_ta
 static void resize_rows(const dlpk_band *out, const dlpk_band *in, int32_t height,
                         const dlpk_taps *taps)
 {
-    if (taps->wide)
-        dlpk_resize_wide_rows_avx2(out, in, height, taps);
+    if (taps->blocks == 1)
+        wide_rows(*out, *in, height, *taps, 1);
+    else if (taps->wide)
+        wide_rows(*out, *in, height, *taps, taps->blocks);
     else if (taps->fine)
-        fine_rows(*out, *in, height, taps);
+        fine_rows(*out, *in, height, *taps);
     else if (taps->pairs == 1)
         coarse_rows(*out, *in, height, taps, 1, true);
     else if (llabs(taps->filter.step) <= ONE_LOAD_STEP)

@@ -154,55 +154,68 @@ DLPK_INLINE __m128i to_bfloat16(__m256 value)
     return _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1));
 }
 
-/* The formula with a division of values.h. The channels' pattern repeats after three vectors. */
-DLPK_INLINE void convert_24(uint8_t *out, const uint8_t *in, const dlpk_value_pattern *pattern,
-                            dlpk_dtype dtype)
+/* The formula with a division of values.h, from place `phase` of the channels' pattern. */
+DLPK_INLINE void convert_8(uint8_t *out, const uint8_t *in, const dlpk_value_pattern *pattern,
+                           ptrdiff_t phase, dlpk_dtype dtype, bool stream)
 {
-#pragma GCC unroll 16
-    for (int i = 0; i < 3; i++) {
-        __m256 level = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(in + 8 * i)));
-        __m256 unit = _mm256_add_ps(_mm256_mul_ps(level, _mm256_set1_ps(DLPK_UNIT_HIGH)),
-                                    _mm256_mul_ps(level, _mm256_set1_ps(DLPK_UNIT_LOW)));
-        __m256 centred = _mm256_sub_ps(unit, _mm256_loadu_ps(pattern->mean + 8 * i % 3));
-        __m256 value = _mm256_div_ps(centred, _mm256_loadu_ps(pattern->std + 8 * i % 3));
-        if (dtype == DLPK_FLOAT32)
-            _mm256_storeu_si256((__m256i *)(out + 32 * i), _mm256_castps_si256(value));
-        else if (dtype == DLPK_FLOAT16)
-            _mm_storeu_si128((__m128i *)(out + 16 * i),
-                             _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+    __m256 level = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(in)));
+    __m256 unit = _mm256_add_ps(_mm256_mul_ps(level, _mm256_set1_ps(DLPK_UNIT_HIGH)),
+                                _mm256_mul_ps(level, _mm256_set1_ps(DLPK_UNIT_LOW)));
+    __m256 centred = _mm256_sub_ps(unit, _mm256_loadu_ps(pattern->mean + phase));
+    __m256 value = _mm256_div_ps(centred, _mm256_loadu_ps(pattern->std + phase));
+    if (dtype == DLPK_FLOAT32) {
+        if (stream)
+            _mm256_stream_si256((__m256i *)out, _mm256_castps_si256(value));
         else
-            _mm_storeu_si128((__m128i *)(out + 16 * i), to_bfloat16(value));
+            _mm256_storeu_si256((__m256i *)out, _mm256_castps_si256(value));
+        return;
+    }
+    __m128i halves = dtype == DLPK_FLOAT16 ? _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT)
+                                           : to_bfloat16(value);
+    if (stream)
+        _mm_stream_si128((__m128i *)out, halves);
+    else
+        _mm_storeu_si128((__m128i *)out, halves);
+}
+
+/* The channels' pattern repeats after three vectors. */
+DLPK_INLINE void convert_to(dlpk_band out, dlpk_band in, int32_t width, int32_t height,
+                            const dlpk_value_pattern *pattern, dlpk_dtype dtype, bool stream)
+{
+    ptrdiff_t size = dtype == DLPK_FLOAT32 ? 4 : 2, last = width - 8;
+    stream &= dlpk_band_fills_lines(&out, (size_t)(size * width));
+    for (int32_t y = 0; y < height; y++) {
+        const uint8_t *source = dlpk_band_row(&in, y, 0);
+        uint8_t *row = dlpk_band_row(&out, y, 0);
+        for (ptrdiff_t start = 0; start < last; start += 24) {
+#pragma GCC unroll 16
+            for (int i = 0; i < 24; i += 8) {
+                ptrdiff_t x = start + i;
+                if (x < last)
+                    convert_8(row + size * x, source + x, pattern, i % 3, dtype, stream);
+            }
+        }
+        convert_8(row + size * last, source + last, pattern, last % 3, dtype, stream);
     }
 }
 
-DLPK_INLINE void convert_to(dlpk_band out, dlpk_band in, int32_t width, int32_t height,
-                            const dlpk_value_pattern *pattern, dlpk_dtype dtype)
+static void end_stream(void)
 {
-    /* Where channels take turns, `width` is a multiple of 3, and so is `last`. */
-    ptrdiff_t size = dtype == DLPK_FLOAT32 ? 4 : 2, last = DLPK_MAX(width - 24, 0);
-    for (int32_t y = 0; y < height; y++) {
-        const uint8_t *source = dlpk_band_row(&in, y, 0);
-        uint8_t *row = dlpk_band_row(&out, y, 0), narrow[24 * 4];
-        for (ptrdiff_t x = 0; x < last; x += 24)
-            convert_24(row + size * x, source + x, pattern, dtype);
-        convert_24(width < 24 ? narrow : row + size * last, source + last, pattern, dtype);
-        if (width < 24)
-            memcpy(row, narrow, (size_t)(size * width));
-    }
+    _mm_sfence();
 }
 
 static void convert(const dlpk_band *out, const dlpk_band *in, int32_t width, int32_t height,
-                    const dlpk_values *values, int channel)
+                    const dlpk_values *values, int channel, bool stream)
 {
     const dlpk_value_pattern *pattern = &values->pattern[channel];
-    if (!values->computable)
-        dlpk_convert_c(out, in, width, height, values, channel);
+    if (!values->computable || width < 8)
+        dlpk_convert_c(out, in, width, height, values, channel, stream);
     else if (values->dtype == DLPK_FLOAT32)
-        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT32);
+        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT32, stream);
     else if (values->dtype == DLPK_FLOAT16)
-        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT16);
+        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT16, stream);
     else
-        convert_to(*out, *in, width, height, pattern, DLPK_BFLOAT16);
+        convert_to(*out, *in, width, height, pattern, DLPK_BFLOAT16, stream);
 }
 
 void dlpk_store_kernels_avx2(dlpk_kernels *kernels)
@@ -212,4 +225,5 @@ void dlpk_store_kernels_avx2(dlpk_kernels *kernels)
     kernels->interleave = interleave;
     kernels->transpose = transpose;
     kernels->convert = convert;
+    kernels->end_stream = end_stream;
 }

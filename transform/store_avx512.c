@@ -133,22 +133,30 @@ DLPK_INLINE __m256i to_bfloat16(__m512 value)
     return _mm512_cvtepi32_epi16(_mm512_srli_epi32(bits, 16));
 }
 
+/* When streaming, the mask is always full. */
 DLPK_INLINE void store_values(uint8_t *row, ptrdiff_t x, __mmask16 mask, __m512 value,
-                              dlpk_dtype dtype)
+                              dlpk_dtype dtype, bool stream)
 {
-    if (dtype == DLPK_FLOAT32)
-        _mm512_mask_storeu_ps(row + 4 * x, mask, value);
-    else if (dtype == DLPK_FLOAT16)
-        _mm256_mask_storeu_epi16(row + 2 * x, mask,
-                                 _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+    if (dtype == DLPK_FLOAT32) {
+        if (stream)
+            _mm512_stream_ps((float *)row + x, value);
+        else
+            _mm512_mask_storeu_ps(row + 4 * x, mask, value);
+        return;
+    }
+    __m256i halves = dtype == DLPK_FLOAT16 ? _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT)
+                                           : to_bfloat16(value);
+    if (stream)
+        _mm256_stream_si256((__m256i *)(row + 2 * x), halves);
     else
-        _mm256_mask_storeu_epi16(row + 2 * x, mask, to_bfloat16(value));
+        _mm256_mask_storeu_epi16(row + 2 * x, mask, halves);
 }
 
 /* 16 elements move the channels' pattern on by one place, so it repeats after three vectors. */
 DLPK_INLINE void convert_to(dlpk_band out, dlpk_band in, int32_t width, int32_t height,
-                            const dlpk_value_pattern *pattern, dlpk_dtype dtype)
+                            const dlpk_value_pattern *pattern, dlpk_dtype dtype, bool stream)
 {
+    stream &= dlpk_band_fills_lines(&out, (size_t)width * (dtype == DLPK_FLOAT32 ? 4 : 2));
     const factors by[3] = {load_factors(pattern, 0), load_factors(pattern, 1),
                            load_factors(pattern, 2)};
     ptrdiff_t whole = width - width % 48;
@@ -159,30 +167,31 @@ DLPK_INLINE void convert_to(dlpk_band out, dlpk_band in, int32_t width, int32_t 
         for (ptrdiff_t x = 0; x < whole; x += 48) {
 #pragma GCC unroll 16
             for (int i = 0; i < 3; i++)
-                store_values(row, x + 16 * i, 0xFFFF, compute(source + x + 16 * i, &by[i]), dtype);
+                store_values(row, x + 16 * i, 0xFFFF, compute(source + x + 16 * i, &by[i]), dtype,
+                             stream);
         }
 #pragma GCC unroll 16
         for (int i = 0; i < 3; i++) {
             ptrdiff_t x = whole + 16 * i;
             if (x < width)
                 store_values(row, x, (__mmask16)(tail >> 16 * i), compute(source + x, &by[i]),
-                             dtype);
+                             dtype, stream);
         }
     }
 }
 
 static void convert(const dlpk_band *out, const dlpk_band *in, int32_t width, int32_t height,
-                    const dlpk_values *values, int channel)
+                    const dlpk_values *values, int channel, bool stream)
 {
     const dlpk_value_pattern *pattern = &values->pattern[channel];
     if (!values->computable)
-        dlpk_convert_c(out, in, width, height, values, channel);
+        dlpk_convert_c(out, in, width, height, values, channel, stream);
     else if (values->dtype == DLPK_FLOAT32)
-        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT32);
+        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT32, stream);
     else if (values->dtype == DLPK_FLOAT16)
-        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT16);
+        convert_to(*out, *in, width, height, pattern, DLPK_FLOAT16, stream);
     else
-        convert_to(*out, *in, width, height, pattern, DLPK_BFLOAT16);
+        convert_to(*out, *in, width, height, pattern, DLPK_BFLOAT16, stream);
 }
 
 void dlpk_store_kernels_avx512(dlpk_kernels *kernels)
