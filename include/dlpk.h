@@ -172,6 +172,14 @@ DLPK_API const char *dlpk_class_name(const dlpk_dataset *dataset, size_t number)
 /* The number that the source gave a class, such as COCO's category id; else `number` itself. */
 DLPK_API int64_t dlpk_class_id(const dlpk_dataset *dataset, size_t number);
 
+/* Stands for the dataset's whole content: the same for a copy, and different for any other. */
+DLPK_API uint64_t dlpk_content_id(const dlpk_dataset *dataset);
+
+/* The numbers of the samples that pass `filter`, in rising order; there may be none. Reads no
+ * image. docs/filters.md describes the language. The caller frees `*indices` with free(). */
+DLPK_API dlpk_status dlpk_select(dlpk_dataset *dataset, const char *filter, uint64_t **indices,
+                                 uint64_t *count, dlpk_error *error);
+
 /* ---- Single samples -------------------------------------------------------------------------- */
 
 typedef struct dlpk_sample dlpk_sample;
@@ -220,15 +228,21 @@ typedef struct dlpk_tensor {
     /* Where a sample has a list of texts, those of row r are the entries from row_offsets[r] to
      * row_offsets[r + 1]. NULL where entry i belongs to row i. */
     const uint64_t *row_offsets;
+    /* With `pipelines`, what depends on the pipeline comes once for each of them, under one name,
+     * and this says for which. -1 for every other tensor. */
+    int32_t view;
 } dlpk_tensor;
 
 /* How many samples the batch holds. */
 DLPK_API size_t dlpk_batch_rows(const dlpk_batch *batch);
 DLPK_API size_t dlpk_batch_tensor_count(const dlpk_batch *batch);
 
-/* A tensor by position or by name, or NULL. It is valid until the batch is released. */
+/* A tensor by position or by name, or NULL. It is valid until the batch is released. Of several
+ * views dlpk_batch_get gives the first. */
 DLPK_API const dlpk_tensor *dlpk_batch_at(const dlpk_batch *batch, size_t position);
 DLPK_API const dlpk_tensor *dlpk_batch_get(const dlpk_batch *batch, const char *name);
+DLPK_API const dlpk_tensor *dlpk_batch_get_view(const dlpk_batch *batch, const char *name,
+                                                size_t view);
 
 /* Hands the memory back. Holding batches never stalls the loader: it allocates replacements. */
 DLPK_API void dlpk_batch_release(dlpk_batch *batch);
@@ -253,6 +267,14 @@ typedef enum dlpk_on_error {
     DLPK_ON_ERROR_RAISE = 0,
     DLPK_ON_ERROR_SKIP = 1, /* replace a damaged sample, and mark it false in "valid" */
 } dlpk_on_error;
+
+/* With weights, an epoch is drawn with replacement. They need not add up to 1. */
+typedef enum dlpk_weighting {
+    DLPK_WEIGHTS_NONE = 0,
+    DLPK_WEIGHTS_SAMPLES = 1,  /* one for each sample of the dataset, selected or not */
+    DLPK_WEIGHTS_CLASSES = 2,  /* one for each class, which each of its samples gets */
+    DLPK_WEIGHTS_BALANCED = 3, /* none are given: every selected class comes equally often */
+} dlpk_weighting;
 
 /* Lets the caller supply the memory of image tensors. */
 typedef struct dlpk_allocator {
@@ -282,6 +304,24 @@ typedef struct dlpk_loader_options {
     size_t field_count;
     const dlpk_allocator *allocator;
     bool drop_last; /* leave out a last batch that is not full */
+    bool pad_last;  /* fill it up instead, with repeats that are marked false in "valid" */
+
+    /* In place of `pipeline`: independent views of each sample, from one read. */
+    const char *const *pipelines;
+    size_t pipeline_count;
+
+    /* Which of `world_size` processes this is; default the only one. `batch_size` is for each. All
+     * take the same number of steps, and together they get every sample once. */
+    uint32_t rank, world_size;
+
+    const char *filter;      /* see dlpk_select; with `indices`, those of them that pass */
+    const uint64_t *indices; /* a subset, whose order and duplicates are kept; NULL for all */
+    size_t index_count;
+    dlpk_weighting weighting;
+    uint32_t repeats; /* each sample comes so many times in a row, augmented afresh; default 1 */
+    const double *weights;
+    size_t weight_count;
+    uint64_t epoch_size; /* over all ranks; default: the selected samples times `repeats` */
 } dlpk_loader_options;
 
 #define DLPK_LOADER_OPTIONS_INIT DLPK_OPTIONS_INIT_(dlpk_loader_options)
@@ -300,13 +340,62 @@ DLPK_API dlpk_status dlpk_loader_next(dlpk_loader *loader, dlpk_batch **out, dlp
 DLPK_API dlpk_status dlpk_loader_next_within(dlpk_loader *loader, uint32_t timeout_ms,
                                              dlpk_batch **out, dlpk_error *error);
 
-/* Batches in an epoch. */
+/* Batches in a whole epoch, with the settings that the next pass will have. */
 DLPK_API uint64_t dlpk_loader_steps(const dlpk_loader *loader);
 
-/* The epoch of the next batch, from 0. Naming another epoch goes to its start, and naming the
- * current one keeps the position. */
+/* A pass runs from where the loader stands to DLPK_END_OF_EPOCH. This gives up one that is under
+ * way, as when a loop is left early, so that the next batch is the first of the next epoch. It does
+ * nothing unless a batch was taken since the last end, dlpk_loader_set_epoch or restored state. */
+DLPK_API dlpk_status dlpk_loader_end_pass(dlpk_loader *loader, dlpk_error *error);
+
+/* The epoch of the pass that is under way or comes next, from 0. Setting it goes to that epoch's
+ * start, except that a position which was just restored in that epoch is kept. */
 DLPK_API uint64_t dlpk_loader_epoch(const dlpk_loader *loader);
 DLPK_API dlpk_status dlpk_loader_set_epoch(dlpk_loader *loader, uint64_t epoch, dlpk_error *error);
+
+/* These replace an option from the next pass on. They check it at once, and a failure changes
+ * nothing. Every rank must make the same calls. */
+DLPK_API dlpk_status dlpk_loader_set_pipeline(dlpk_loader *loader, const char *pipeline,
+                                              dlpk_error *error);
+DLPK_API dlpk_status dlpk_loader_set_pipelines(dlpk_loader *loader, const char *const *pipelines,
+                                               size_t count, dlpk_error *error);
+DLPK_API dlpk_status dlpk_loader_set_indices(dlpk_loader *loader, const uint64_t *indices,
+                                             size_t count, dlpk_error *error);
+DLPK_API dlpk_status dlpk_loader_set_weights(dlpk_loader *loader, dlpk_weighting weighting,
+                                             const double *weights, size_t count,
+                                             dlpk_error *error);
+
+/* Where the loader stands, after the batches that it has handed over: one line of `name=value`
+ * words with spaces between them, the same on every rank. */
+typedef struct dlpk_state {
+    char text[512];
+} dlpk_state;
+
+DLPK_API dlpk_status dlpk_loader_save(const dlpk_loader *loader, dlpk_state *out,
+                                      dlpk_error *error);
+
+/* Goes on exactly where a saved state's `text` left off, with any batch size, thread count and
+ * world size. A state of other data, another selection or another order is refused. */
+DLPK_API dlpk_status dlpk_loader_restore(dlpk_loader *loader, const char *text, dlpk_error *error);
+
+/* Totals since the loader was made. Start from DLPK_STATS_INIT. */
+typedef struct dlpk_stats {
+    size_t struct_size;
+    uint64_t batches, samples; /* handed over */
+    uint64_t skipped;          /* of those samples, the damaged ones that were replaced */
+    uint64_t slow_path;        /* images that were decoded without a seek index */
+    uint64_t bytes_read;
+    uint32_t threads;
+    double elapsed_seconds; /* since the first batch was asked for */
+    double wait_seconds;    /* that the caller spent waiting for batches */
+    /* Summed over the threads. Reading includes the checksums. */
+    double read_seconds, decode_seconds, transform_seconds;
+} dlpk_stats;
+
+#define DLPK_STATS_INIT DLPK_OPTIONS_INIT_(dlpk_stats)
+
+DLPK_API dlpk_status dlpk_loader_stats(const dlpk_loader *loader, dlpk_stats *out,
+                                       dlpk_error *error);
 
 /* ---- Writing --------------------------------------------------------------------------------- */
 
