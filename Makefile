@@ -11,7 +11,8 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
 LIBDIR ?= $(PREFIX)/lib
-CFLAGS ?= -O2 -g
+# Full debugging information for instrumented kernels takes minutes to compile.
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 PYTHON ?= python3
 
 comma := ,
@@ -43,7 +44,8 @@ OTHER_ISAS := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || un
 sources = $(sort $(filter-out $(OTHER_ISAS),$(wildcard $(addsuffix /*.c,$1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 
-LIB_SOURCES := $(call sources,base format codec codec/jpeg transform loader loader/cpu pack)
+LIB_SOURCES := $(call sources,base format codec codec/jpeg transform transform/ops loader \
+	loader/cpu pack)
 TOOL_SOURCES := $(filter-out cli/main.c,$(call sources,pack/sources unpack bench cli))
 SUPPORT_SOURCES := $(call sources,tests/support)
 TEST_SOURCES := $(filter-out $(SUPPORT_SOURCES),$(call sources,tests/*))
