@@ -53,8 +53,8 @@ dlpk_status dlpk_cursor_image(dlpk_cursor *cursor, size_t field, dlpk_stored_ima
 void dlpk_cursor_name_sample(dlpk_cursor *cursor, dlpk_error *error);
 
 /* Asks the system to start reading a sample that will be wanted soon, without waiting for it and
- * without disturbing the current one. Call it on the threads that read: while they never have to
- * wait for a disk, it costs next to nothing. */
+ * without disturbing the current one. It costs a system call, so leave it out while the cache is
+ * warm. */
 void dlpk_cursor_prefetch(dlpk_cursor *cursor, uint64_t index);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct dlpk_storage dlpk_storage;
 typedef struct dlpk_storage_ops {
     dlpk_status (*read)(const dlpk_storage *storage, dlpk_range range, void *out,
                         dlpk_error *error);
-    void (*prefetch)(const dlpk_storage *storage, dlpk_range range);
+    void (*prefetch)(const dlpk_storage *storage, dlpk_range range); /* may be NULL */
     void (*close)(dlpk_storage *storage);
 } dlpk_storage_ops;
 

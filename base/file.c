@@ -1,0 +1,303 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/random.h"
+#include "base/thread.h"
+
+dlpk_status dlpk_file_open(const char *path, dlpk_file *out, uint64_t *size, dlpk_error *error)
+{
+    /* Without O_NONBLOCK, opening a pipe waits for a writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return dlpk_fail_errno(error, "%s: cannot open it", path);
+
+    struct stat info;
+    dlpk_status status = DLPK_ERR_MEMORY;
+    char *name = NULL;
+    if (fstat(fd, &info) != 0)
+        status = dlpk_fail_errno(error, "%s: cannot open it", path);
+    else if (!S_ISREG(info.st_mode))
+        status = dlpk_fail(error, DLPK_ERR_IO, "%s: is a %s; name a regular file", path,
+                           S_ISDIR(info.st_mode) ? "folder" : "pipe or device");
+    else
+        name = dlpk_strdup(path, error);
+    if (!name) {
+        close(fd);
+        return status;
+    }
+    *out = (dlpk_file){name, fd};
+    *size = (uint64_t)info.st_size;
+    return DLPK_OK;
+}
+
+void dlpk_file_close(dlpk_file *file)
+{
+    if (file->name && file->fd >= 0)
+        close(file->fd);
+    free(file->name);
+    *file = (dlpk_file){0};
+}
+
+dlpk_status dlpk_file_read_at(const dlpk_file *file, void *out, size_t size, uint64_t offset,
+                              dlpk_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(file->fd, (char *)out + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0)
+            return dlpk_fail(error, DLPK_ERR_IO,
+                             "%s: it became shorter while being read; try again when nothing "
+                             "writes to it",
+                             file->name);
+        else if (errno != EINTR)
+            return dlpk_fail_errno(error, "%s: cannot read it", file->name);
+    }
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_file_write_at(const dlpk_file *file, const void *data, size_t size,
+                               uint64_t offset, dlpk_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put =
+            pwrite(file->fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (put == 0)
+            errno = ENOSPC;
+        if (put > 0)
+            done += (size_t)put;
+        else if (errno != EINTR)
+            return dlpk_fail_errno(error, "%s: cannot write it", file->name);
+    }
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_file_read_all(const char *path, uint64_t max_size, dlpk_buffer *out,
+                               dlpk_error *error)
+{
+    dlpk_file file;
+    uint64_t size;
+    DLPK_TRY(dlpk_file_open(path, &file, &size, error));
+    dlpk_status status;
+    if (size > max_size)
+        status = dlpk_fail(error, DLPK_ERR_LIMIT,
+                           "%s: its %" PRIu64 " bytes are past the limit of %" PRIu64
+                           "; check that it is the right file",
+                           path, size, max_size);
+    else
+        status = dlpk_buffer_reserve(out, size + 1, error);
+    if (status == DLPK_OK)
+        status = dlpk_file_read_at(&file, out->data, size, 0, error);
+    if (status == DLPK_OK) {
+        out->size = size;
+        out->data[size] = 0;
+    }
+    dlpk_file_close(&file);
+    return status;
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* O_PATH needs no permission to list the folder. */
+static dlpk_status open_folder_of(const char *path, int *out, dlpk_error *error)
+{
+    char *folder = dlpk_format(error, "%.*s.", (int)(base_name(path) - path), path);
+    if (!folder)
+        return DLPK_ERR_MEMORY;
+    dlpk_status status = DLPK_OK;
+    *out = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (*out < 0)
+        status = dlpk_fail_errno(error, "%s: cannot open its folder", path);
+    free(folder);
+    return status;
+}
+
+/* Unique even between machines that share the folder, as their clocks differ. */
+static char *make_hidden_name(dlpk_error *error)
+{
+    uint64_t unique =
+        dlpk_derive(dlpk_derive(dlpk_now_ns(), (uint64_t)getpid()), (uint64_t)pthread_self());
+    return dlpk_format(error, ".dlpack-%016" PRIx64 ".tmp", unique);
+}
+
+/* An unnamed file can be given a name only through this path. */
+typedef struct descriptor_path {
+    char text[32];
+} descriptor_path;
+
+static descriptor_path path_of_descriptor(int fd)
+{
+    descriptor_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+static dlpk_status create_temporary(dlpk_output *output, mode_t mode, dlpk_error *error)
+{
+    int fd = openat(output->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    if (fd >= 0 && access(path_of_descriptor(fd).text, F_OK) == 0) {
+        output->file.fd = fd;
+        return DLPK_OK;
+    }
+    if (fd >= 0)
+        close(fd);
+
+    char *hidden = make_hidden_name(error);
+    if (!hidden)
+        return DLPK_ERR_MEMORY;
+    output->file.fd = openat(output->folder, hidden, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+    if (output->file.fd < 0) {
+        dlpk_status status = dlpk_fail_errno(error, "%s: cannot create it", output->file.name);
+        free(hidden);
+        return status;
+    }
+    output->hidden = hidden;
+    return DLPK_OK;
+}
+
+/* Takes over `name`, which may be NULL after a failed allocation. */
+static dlpk_status start_output(const char *path, char *name, dlpk_output *out, dlpk_error *error)
+{
+    *out = (dlpk_output){.file = {name, -1}, .folder = -1, .owner = getpid()};
+    return name ? open_folder_of(path, &out->folder, error) : DLPK_ERR_MEMORY;
+}
+
+dlpk_status dlpk_file_create_scratch(const char *beside, dlpk_file *out, dlpk_error *error)
+{
+    dlpk_output output;
+    char *name = dlpk_format(error, "a scratch file beside %s", beside);
+    dlpk_status status = start_output(beside, name, &output, error);
+    if (status == DLPK_OK)
+        status = create_temporary(&output, 0600, error);
+    if (status == DLPK_OK) {
+        if (output.hidden)
+            unlinkat(output.folder, output.hidden, 0);
+        free(output.hidden);
+        close(output.folder);
+        *out = output.file;
+        return DLPK_OK;
+    }
+    dlpk_output_close(&output);
+    return status;
+}
+
+static dlpk_status fail_exists(const dlpk_output *output, dlpk_error *error)
+{
+    return dlpk_fail(error, DLPK_ERR_EXISTS,
+                     "%s: it exists already; choose another name, or replace it with --force "
+                     "(`overwrite` in the library)",
+                     output->file.name);
+}
+
+/* Finds out now what would make the commit fail after hours of work. */
+static dlpk_status check_destination(const dlpk_output *output, dlpk_error *error)
+{
+    const char *path = output->file.name, *name = base_name(path);
+    struct stat info;
+    if (fstatat(output->folder, *name ? name : ".", &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT ? DLPK_OK : dlpk_fail_errno(error, "%s: cannot create it", path);
+    if (!S_ISREG(info.st_mode) && !S_ISLNK(info.st_mode))
+        return dlpk_fail(error, DLPK_ERR_EXISTS, "%s: is a %s; name a file to write", path,
+                         S_ISDIR(info.st_mode) ? "folder" : "pipe or device");
+    return output->overwrite ? DLPK_OK : fail_exists(output, error);
+}
+
+dlpk_status dlpk_output_create(const char *path, bool overwrite, dlpk_output *out,
+                               dlpk_error *error)
+{
+    dlpk_status status = start_output(path, dlpk_strdup(path, error), out, error);
+    out->overwrite = overwrite;
+    if (status == DLPK_OK)
+        status = check_destination(out, error);
+    if (status == DLPK_OK)
+        status = create_temporary(out, 0666, error);
+    if (status != DLPK_OK)
+        dlpk_output_close(out);
+    return status;
+}
+
+static int link_unnamed(const dlpk_output *output, const char *name)
+{
+    return linkat(AT_FDCWD, path_of_descriptor(output->file.fd).text, output->folder, name,
+                  AT_SYMLINK_FOLLOW);
+}
+
+/* NFS lacks RENAME_NOREPLACE, and some FUSE file systems lack hard links as well. */
+static int rename_without_replacing(int folder, const char *from, const char *to)
+{
+    if (renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EEXIST && linkat(folder, from, folder, to, 0) == 0) {
+        unlinkat(folder, from, 0);
+        return 0;
+    }
+    if (errno == EEXIST || faccessat(folder, to, F_OK, 0) == 0) {
+        errno = EEXIST;
+        return -1;
+    }
+    return renameat(folder, from, folder, to);
+}
+
+static dlpk_status give_name(dlpk_output *output, dlpk_error *error)
+{
+    const char *name = base_name(output->file.name);
+    if (!output->hidden) {
+        if (link_unnamed(output, name) == 0)
+            return DLPK_OK;
+        if (errno != EEXIST || !output->overwrite)
+            goto failed;
+        /* Only a rename replaces a file in one step, and that needs a name to start from. */
+        output->hidden = make_hidden_name(error);
+        if (!output->hidden)
+            return DLPK_ERR_MEMORY;
+        if (link_unnamed(output, output->hidden) != 0)
+            goto failed;
+    }
+    if (output->overwrite ? renameat(output->folder, output->hidden, output->folder, name)
+                          : rename_without_replacing(output->folder, output->hidden, name))
+        goto failed;
+    free(output->hidden);
+    output->hidden = NULL;
+    return DLPK_OK;
+failed:
+    return errno == EEXIST ? fail_exists(output, error)
+                           : dlpk_fail_errno(error, "%s: cannot name it", output->file.name);
+}
+
+dlpk_status dlpk_output_commit(dlpk_output *output, dlpk_error *error)
+{
+    if (fsync(output->file.fd) != 0)
+        return dlpk_fail_errno(error, "%s: cannot write it", output->file.name);
+    DLPK_TRY(give_name(output, error));
+
+    /* The file is complete and named by now, so a folder that cannot be synced is no failure. */
+    int folder = openat(output->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+    return DLPK_OK;
+}
+
+void dlpk_output_close(dlpk_output *output)
+{
+    if (!output->file.name)
+        return;
+    dlpk_file_close(&output->file);
+    if (output->hidden && output->owner == getpid())
+        unlinkat(output->folder, output->hidden, 0);
+    if (output->folder >= 0)
+        close(output->folder);
+    free(output->hidden);
+    *output = (dlpk_output){0};
+}

@@ -1,0 +1,41 @@
+/* Lays out a pack's bytes from front to back. format/writer.c decides which record comes next. */
+#ifndef DLPK_FORMAT_ASSEMBLY_H
+#define DLPK_FORMAT_ASSEMBLY_H
+
+#include "format/head.h"
+#include "format/spool.h"
+#include "format/writer.h"
+
+typedef struct dlpk_assembly {
+    dlpk_output output;
+    dlpk_checksum_fn *checksum;
+    uint64_t chunk_target;
+    dlpk_buffer pending; /* the bytes after `written`: the open chunk, header first */
+    uint64_t written;
+    uint64_t chunk_records;
+    uint64_t header_checksum;
+    dlpk_summary summary; /* so far; its content id is the chain */
+    dlpk_head head;
+    dlpk_spool *sections; /* a stream for each slot */
+    dlpk_buffer places;   /* for each position, its place + 1, or 0 if it was left out */
+} dlpk_assembly;
+
+/* Start from all zeroes, and free it even after a failure. */
+dlpk_status dlpk_assembly_start(dlpk_assembly *assembly, const char *path,
+                                const dlpk_schema *schema,
+                                const dlpk_format_writer_options *options, dlpk_error *error);
+void dlpk_assembly_free(dlpk_assembly *assembly);
+
+/* Puts a record at the next place. */
+dlpk_status dlpk_assembly_add(dlpk_assembly *assembly, uint64_t position, const dlpk_record *record,
+                              dlpk_error *error);
+
+/* Writes the sections and the footer, and commits the file. Progress counts bytes of sections. */
+dlpk_status dlpk_assembly_finish(dlpk_assembly *assembly, dlpk_progress_fn *progress, void *context,
+                                 dlpk_error *error);
+
+/* Calls `progress`, and turns its refusal into DLPK_ERR_CANCELLED. */
+dlpk_status dlpk_assembly_report(const dlpk_assembly *assembly, dlpk_progress_fn *progress,
+                                 void *context, uint64_t done, uint64_t total, dlpk_error *error);
+
+#endif

@@ -1,0 +1,84 @@
+#include "format/paths.h"
+
+#include <dirent.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static int is_pack(const struct dirent *entry)
+{
+    const char *dot = strrchr(entry->d_name, '.');
+    return entry->d_name[0] != '.' && dot && strcmp(dot, ".dlpk") == 0;
+}
+
+static dlpk_status visit_folder(const char *path, dlpk_path_visitor *visit, void *context,
+                                dlpk_error *error)
+{
+    struct dirent **entries;
+    int count = scandir(path, &entries, is_pack, versionsort);
+    if (count < 0)
+        return dlpk_fail_errno(error, "%s: cannot list it", path);
+    dlpk_status status = DLPK_OK;
+    if (count == 0)
+        status = dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                           "%s: the folder has no .dlpk files; pack it with 'dlpack build'", path);
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+    for (int i = 0; i < count; i++) {
+        if (status == DLPK_OK) {
+            char *file = dlpk_format(error, "%s%s%s", path, slash, entries[i]->d_name);
+            status = file ? visit(context, file, error) : DLPK_ERR_MEMORY;
+            free(file);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static dlpk_status visit_name(const char *path, dlpk_path_visitor *visit, void *context,
+                              dlpk_error *error)
+{
+    return is_folder(path) ? visit_folder(path, visit, context, error)
+                           : visit(context, path, error);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static dlpk_status visit_matches(const char *pattern, dlpk_path_visitor *visit, void *context,
+                                 dlpk_error *error)
+{
+    glob_t found = {0};
+    dlpk_status status = DLPK_OK;
+    /* glob's own order depends on the locale. */
+    int result = glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &found);
+    if (result == GLOB_NOSPACE) {
+        status = dlpk_fail_memory(error);
+    } else if (result != 0) {
+        errno = ENOENT;
+        status = dlpk_fail_errno(error, "%s: nothing matches this pattern", pattern);
+    } else {
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
+    }
+    for (size_t i = 0; i < found.gl_pathc && status == DLPK_OK; i++)
+        status = visit_name(found.gl_pathv[i], visit, context, error);
+    globfree(&found);
+    return status;
+}
+
+dlpk_status dlpk_paths_visit(const char *path, dlpk_path_visitor *visit, void *context,
+                             dlpk_error *error)
+{
+    struct stat info;
+    if (strpbrk(path, "*?[{") && lstat(path, &info) != 0)
+        return visit_matches(path, visit, context, error);
+    return visit_name(path, visit, context, error);
+}

@@ -1,0 +1,216 @@
+#include "format/storage.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "format/bytes.h"
+
+/* Linux reads no more than its read-ahead size, 128 KiB by default, for one piece of advice. */
+enum { ADVICE_STEP = 128 << 10, MOST_ADVICE = 32 << 20 };
+
+typedef struct local_storage {
+    dlpk_storage storage;
+    dlpk_file file;  /* its descriptor is -1 unless it is kept for pread */
+    char *real_path; /* for opening it again, whatever the working folder is by then */
+    uint64_t page_size;
+} local_storage;
+
+static const local_storage *local_of(const dlpk_storage *storage)
+{
+    return (const local_storage *)storage;
+}
+
+static void close_local(dlpk_storage *storage)
+{
+    local_storage *local = (local_storage *)storage;
+    if (storage->map)
+        munmap((void *)storage->map, storage->size);
+    dlpk_file_close(&local->file);
+    free(local->real_path);
+    free(local);
+}
+
+static dlpk_status read_mapped(const dlpk_storage *storage, dlpk_range range, void *out,
+                               dlpk_error *error)
+{
+    (void)error;
+    memcpy(out, storage->map + range.offset, range.size);
+    return DLPK_OK;
+}
+
+static void prefetch_mapped(const dlpk_storage *storage, dlpk_range range)
+{
+    uint64_t excess = range.offset % local_of(storage)->page_size;
+    madvise((void *)(storage->map + range.offset - excess), range.size + excess, MADV_WILLNEED);
+}
+
+static dlpk_status read_open(const dlpk_storage *storage, dlpk_range range, void *out,
+                             dlpk_error *error)
+{
+    return dlpk_file_read_at(&local_of(storage)->file, out, range.size, range.offset, error);
+}
+
+static void prefetch_open(const dlpk_storage *storage, dlpk_range range)
+{
+    posix_fadvise(local_of(storage)->file.fd, (off_t)range.offset, (off_t)range.size,
+                  POSIX_FADV_WILLNEED);
+}
+
+/* If another file has taken the name meanwhile, its bytes fail the checksums. */
+static dlpk_status read_reopening(const dlpk_storage *storage, dlpk_range range, void *out,
+                                  dlpk_error *error)
+{
+    dlpk_file file;
+    uint64_t size;
+    DLPK_TRY(dlpk_file_open(local_of(storage)->real_path, &file, &size, error));
+    dlpk_status status = dlpk_file_read_at(&file, out, range.size, range.offset, error);
+    dlpk_file_close(&file);
+    return status;
+}
+
+static const dlpk_storage_ops mapped_ops = {read_mapped, prefetch_mapped, close_local};
+static const dlpk_storage_ops open_ops = {read_open, prefetch_open, close_local};
+static const dlpk_storage_ops reopening_ops = {read_reopening, NULL, close_local};
+
+/* On these a server can fail a read at any time, and under a mapping that would be a SIGBUS. */
+static bool is_on_network(int fd)
+{
+    static const uint32_t magics[] = {
+        0x6969,     /* NFS */
+        0xFF534D42, /* CIFS */
+        0xFE534D42, /* SMB2 */
+        0x0BD00BD0, /* Lustre */
+        0x47504653, /* GPFS */
+        0x19830326, /* BeeGFS */
+        0x00C36400, /* Ceph */
+        0x01021997, /* 9P */
+        0x5346414F, /* AFS */
+        0xAAD7AAEA, /* PanFS */
+        0x65735546, /* FUSE, which mounts of object stores use */
+    };
+    struct statfs info;
+    if (fstatfs(fd, &info) != 0)
+        return false;
+    for (size_t i = 0; i < DLPK_COUNT(magics); i++) {
+        if ((uint32_t)info.f_type == magics[i])
+            return true;
+    }
+    return false;
+}
+
+dlpk_storage_budget dlpk_storage_default_budget(void)
+{
+    /* A quarter of the usual limits, as the program has other datasets and needs of its own. */
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (dlpk_storage_budget){16384, limit.rlim_cur / 4};
+}
+
+static dlpk_status choose_access(local_storage *local, dlpk_io io, dlpk_storage_budget *budget,
+                                 dlpk_error *error)
+{
+    dlpk_storage *storage = &local->storage;
+    bool wants_map = io == DLPK_IO_MMAP || (io == DLPK_IO_AUTO && !is_on_network(local->file.fd));
+    if (wants_map && storage->size > 0 && budget->maps > 0) {
+        void *map = mmap(NULL, storage->size, PROT_READ, MAP_SHARED, local->file.fd, 0);
+        if (map != MAP_FAILED) {
+            storage->map = map;
+            storage->ops = &mapped_ops;
+            budget->maps--;
+            return DLPK_OK;
+        }
+        if (io == DLPK_IO_MMAP)
+            return dlpk_fail_errno(error, "%s: cannot map it, though pread may work",
+                                   storage->name);
+    }
+    if (budget->descriptors > 0) {
+        storage->ops = &open_ops;
+        budget->descriptors--;
+        return DLPK_OK;
+    }
+    storage->ops = &reopening_ops;
+    local->real_path = realpath(storage->name, NULL);
+    return local->real_path ? DLPK_OK : dlpk_fail_errno(error, "%s: cannot find it", storage->name);
+}
+
+dlpk_status dlpk_storage_open(const char *path, dlpk_io io, dlpk_storage_budget *budget,
+                              dlpk_storage **out, dlpk_error *error)
+{
+    local_storage *local = dlpk_alloc_zeroed(1, sizeof *local, error);
+    if (!local)
+        return DLPK_ERR_MEMORY;
+    local->page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+    dlpk_status status = dlpk_file_open(path, &local->file, &local->storage.size, error);
+    local->storage.name = local->file.name;
+    if (status == DLPK_OK)
+        status = choose_access(local, io, budget, error);
+    if (status != DLPK_OK) {
+        close_local(&local->storage);
+        return status;
+    }
+    if (local->storage.ops != &open_ops) {
+        close(local->file.fd);
+        local->file.fd = -1;
+    }
+    *out = &local->storage;
+    return DLPK_OK;
+}
+
+void dlpk_storage_close(dlpk_storage *storage)
+{
+    if (storage)
+        storage->ops->close(storage);
+}
+
+static dlpk_status check_range(const dlpk_storage *storage, dlpk_range range, dlpk_error *error)
+{
+    if (dlpk_fits(range.offset, range.size, storage->size))
+        return DLPK_OK;
+    return dlpk_fail(error, DLPK_ERR_CORRUPT, "an offset points outside the file");
+}
+
+dlpk_status dlpk_storage_read(const dlpk_storage *storage, dlpk_range range, void *out,
+                              dlpk_error *error)
+{
+    DLPK_TRY(check_range(storage, range, error));
+    return storage->ops->read(storage, range, out, error);
+}
+
+dlpk_status dlpk_storage_acquire(const dlpk_storage *storage, dlpk_range range, dlpk_span *span,
+                                 dlpk_error *error)
+{
+    span->range = (dlpk_range){0};
+    DLPK_TRY(check_range(storage, range, error));
+    if (storage->map) {
+        span->data = storage->map + range.offset;
+    } else {
+        DLPK_TRY(dlpk_buffer_reserve(&span->copy, range.size, error));
+        DLPK_TRY(storage->ops->read(storage, range, span->copy.data, error));
+        span->data = span->copy.data;
+    }
+    span->range = range;
+    return DLPK_OK;
+}
+
+void dlpk_span_release(dlpk_span *span)
+{
+    dlpk_buffer_free(&span->copy);
+    *span = (dlpk_span){0};
+}
+
+void dlpk_storage_prefetch(const dlpk_storage *storage, const dlpk_range *ranges, size_t count)
+{
+    for (size_t i = 0; i < count && storage->ops->prefetch; i++) {
+        if (!dlpk_fits(ranges[i].offset, ranges[i].size, storage->size))
+            continue;
+        uint64_t size = DLPK_MIN(ranges[i].size, MOST_ADVICE);
+        for (uint64_t at = 0; at < size; at += ADVICE_STEP) {
+            dlpk_range step = {ranges[i].offset + at, DLPK_MIN(size - at, ADVICE_STEP)};
+            storage->ops->prefetch(storage, step);
+        }
+    }
+}

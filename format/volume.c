@@ -1,0 +1,246 @@
+#include "format/volume.h"
+
+#include <inttypes.h>
+
+#include "format/head.h"
+
+static dlpk_status fail_damaged(const dlpk_storage *storage, const char *what, dlpk_error *error)
+{
+    return dlpk_fail(error, DLPK_ERR_CORRUPT, "%s: %s" DLPK_DAMAGE_REMEDY, storage->name, what);
+}
+
+/* ---- Header ---------------------------------------------------------------------------------- */
+
+static dlpk_status check_magic(const dlpk_storage *storage, dlpk_header *out, dlpk_error *error)
+{
+    if (storage->size == 0)
+        return fail_damaged(storage, "the file is empty", error);
+    dlpk_range start = {0, DLPK_MIN(storage->size, sizeof *out)};
+    DLPK_TRY(dlpk_storage_read(storage, start, out, error));
+    if (memcmp(out->magic, DLPK_MAGIC, DLPK_MIN(start.size, DLPK_MAGIC_SIZE)) != 0)
+        return dlpk_fail(error, DLPK_ERR_CORRUPT,
+                         "%s: this is not a dlpack file; make one with 'dlpack build'",
+                         storage->name);
+    if (start.size < sizeof *out)
+        return fail_damaged(storage, "the file is cut short within its header", error);
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_header_read(const dlpk_storage *storage, dlpk_header *out, dlpk_span *bytes,
+                             dlpk_error *error)
+{
+    DLPK_TRY(check_magic(storage, out, error));
+    if (out->size < sizeof *out || out->size > storage->size)
+        return fail_damaged(storage, "the file is cut short, or its header is damaged", error);
+    DLPK_TRY(dlpk_storage_acquire(storage, (dlpk_range){0, out->size}, bytes, error));
+    if (dlpk_header_checksum(bytes->data, out->size) != out->checksum)
+        return fail_damaged(storage, "its header is damaged", error);
+
+    if (out->version > DLPK_FORMAT_VERSION)
+        return dlpk_fail(error, DLPK_ERR_VERSION,
+                         "%s: format version %u needs a newer dlpack; upgrade it", storage->name,
+                         out->version);
+    if (out->required_features != 0)
+        return dlpk_fail(error, DLPK_ERR_VERSION,
+                         "%s: it needs a newer dlpack for its features %#" PRIx64 "; upgrade it",
+                         storage->name, out->required_features);
+    if (out->version == 0 || out->part_count > DLPK_MAX_PARTS || out->part_interleaved > 1 ||
+        out->part_number >= DLPK_MAX(out->part_count, 1))
+        return fail_damaged(storage, "its header is malformed", error);
+    return DLPK_OK;
+}
+
+static bool same_fields(const dlpk_schema *a, const dlpk_schema *b)
+{
+    bool same = a->field_count == b->field_count;
+    for (size_t i = 0; same && i < a->field_count; i++)
+        same = strcmp(a->fields[i].name, b->fields[i].name) == 0 &&
+               strcmp(a->fields[i].type, b->fields[i].type) == 0 &&
+               a->layouts[i].placement == b->layouts[i].placement &&
+               a->layouts[i].leader == b->layouts[i].leader;
+    return same;
+}
+
+static dlpk_status adopt_schema(dlpk_volume *volume, const dlpk_span *header,
+                                dlpk_volume_context *context, dlpk_error *error)
+{
+    const uint8_t *data = header->data + sizeof(dlpk_header);
+    size_t size = header->range.size - sizeof(dlpk_header);
+    const dlpk_schema *first = volume->schema = context->schema;
+    const char *name = volume->storage->name;
+    if (first && size > first->shared_size &&
+        memcmp(data, first->encoded.data, first->shared_size) == 0)
+        return DLPK_OK;
+
+    dlpk_schema *schema;
+    dlpk_status status = dlpk_schema_decode(data, size, &schema, error);
+    if (status != DLPK_OK) {
+        dlpk_error_prepend(error, "%s: ", name);
+        if (status == DLPK_ERR_CORRUPT)
+            dlpk_error_append(error, DLPK_DAMAGE_REMEDY);
+        return status;
+    }
+    if (!first) {
+        volume->schema = context->schema = schema;
+        context->first_name = name;
+        return DLPK_OK;
+    }
+    bool fields_agree = same_fields(first, schema);
+    dlpk_schema_destroy(schema);
+    return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                     "%s: its %s differ from those of %s; open them apart, or build both %s", name,
+                     fields_agree ? "classes" : "fields", context->first_name,
+                     fields_agree ? "with the same --classes" : "in the same way");
+}
+
+/* ---- Footer ---------------------------------------------------------------------------------- */
+
+static dlpk_status read_footer(const dlpk_volume *volume, dlpk_footer *footer, dlpk_span *bytes,
+                               dlpk_error *error)
+{
+    const dlpk_storage *storage = volume->storage;
+    dlpk_trailer trailer;
+    uint64_t end = storage->size - sizeof trailer;
+    DLPK_TRY(dlpk_storage_read(storage, (dlpk_range){end, sizeof trailer}, &trailer, error));
+    if (memcmp(trailer.magic, DLPK_END_MAGIC, sizeof trailer.magic) != 0)
+        return fail_damaged(storage, "the file is cut short, or its end is damaged", error);
+
+    dlpk_range range = {trailer.footer_offset, sizeof *footer};
+    if (!dlpk_fits(range.offset, range.size, end))
+        return fail_damaged(storage, "its footer is damaged", error);
+    DLPK_TRY(dlpk_storage_read(storage, range, footer, error));
+    range.size = end - range.offset;
+    if (footer->frame.size != range.size ||
+        dlpk_frame_tag(&footer->frame, range.offset) != DLPK_TAG_FOOTER)
+        return fail_damaged(storage, "its footer is damaged", error);
+    DLPK_TRY(dlpk_storage_acquire(storage, range, bytes, error));
+    if (dlpk_frame_checksum(bytes->data, range.size, range.offset) != footer->frame.checksum)
+        return fail_damaged(storage, "its footer is damaged", error);
+    if (footer->header_checksum != volume->header.checksum)
+        return fail_damaged(storage, "its header and footer come from different packs", error);
+    return DLPK_OK;
+}
+
+static bool holds(uint64_t size, uint64_t count, uint64_t entry_size)
+{
+    uint64_t product;
+    return !__builtin_mul_overflow(count, entry_size, &product) && product == size;
+}
+
+static bool size_suits_kind(const dlpk_volume *volume, const dlpk_section_entry *entry)
+{
+    uint64_t samples = volume->summary.samples;
+    uint64_t cell_size = dlpk_column_cell_size(volume->schema, entry->column);
+    switch (entry->kind) {
+    case DLPK_SECTION_LOCATORS:
+        return holds(entry->size, samples + 1, sizeof(dlpk_locator));
+    case DLPK_SECTION_CHUNKS:
+        return holds(entry->size, volume->summary.chunks + 1, sizeof(dlpk_chunk_entry));
+    case DLPK_SECTION_ENDS:
+        return holds(entry->size, cell_size == DLPK_CELL_VARIES ? samples + 1 : 0, 8);
+    case DLPK_SECTION_CELLS:
+        return cell_size == DLPK_CELL_VARIES || holds(entry->size, samples, cell_size);
+    default:
+        return holds(entry->size, samples, 8);
+    }
+}
+
+/* Where a section goes in the volume's table, or NULL if it should not exist. */
+static dlpk_section *place_section(dlpk_volume *volume, const dlpk_section_entry *entry,
+                                   size_t *next_unknown)
+{
+    if (entry->kind == 0)
+        return NULL;
+    if (entry->kind > DLPK_SECTION_CELLS)
+        return *next_unknown < volume->section_count ? &volume->sections[(*next_unknown)++] : NULL;
+    size_t last_column = entry->kind >= DLPK_SECTION_ENDS ? volume->schema->field_count : 0;
+    if (entry->column > last_column || !size_suits_kind(volume, entry))
+        return NULL;
+    dlpk_section *section = &volume->sections[dlpk_section_slot(entry->kind, entry->column)];
+    return section->entry.kind == 0 ? section : NULL;
+}
+
+/* The sections must fill the file up to the footer. The table has one slot for each entry, so once
+ * all are placed, none of the known ones is missing. */
+static bool place_sections(dlpk_volume *volume, const dlpk_span *footer, uint64_t *page_count)
+{
+    size_t next_unknown = dlpk_section_slot_count(volume->schema->field_count);
+    uint64_t offset = volume->sections_offset, end = footer->range.offset;
+    for (size_t i = 0; i < volume->section_count; i++) {
+        dlpk_section_entry entry;
+        memcpy(&entry, footer->data + sizeof(dlpk_footer) + i * sizeof entry, sizeof entry);
+        dlpk_section *section = place_section(volume, &entry, &next_unknown);
+        if (!section || !dlpk_fits(offset, entry.size, end))
+            return false;
+        *section = (dlpk_section){entry, offset, *page_count};
+        uint64_t pages = DLPK_DIV_UP(entry.size, DLPK_PAGE_SIZE);
+        offset += DLPK_ROUND_UP(entry.size, 8) + pages * DLPK_CHECKSUM_SIZE;
+        *page_count += pages;
+    }
+    return offset == end;
+}
+
+static dlpk_status adopt_footer(dlpk_volume *volume, const dlpk_footer *footer,
+                                const dlpk_span *bytes, dlpk_error *error)
+{
+    const dlpk_storage *storage = volume->storage;
+    if (footer->section_count < dlpk_section_slot_count(volume->schema->field_count) ||
+        footer->section_count > (bytes->range.size - sizeof *footer) / sizeof(dlpk_section_entry) ||
+        footer->sample_count > storage->size || footer->chunk_count > footer->sample_count ||
+        footer->sections_offset < volume->header.size + sizeof(dlpk_frame) ||
+        footer->sections_offset % 8 != 0)
+        return fail_damaged(storage, "its footer is malformed", error);
+    volume->summary = (dlpk_summary){footer->sample_count, footer->chunk_count, storage->size,
+                                     footer->content_id, footer->totals};
+    volume->sections_offset = footer->sections_offset;
+    volume->section_count = footer->section_count;
+    volume->sections = dlpk_alloc_zeroed(volume->section_count, sizeof(dlpk_section), error);
+    if (!volume->sections)
+        return DLPK_ERR_MEMORY;
+
+    uint64_t page_count = 0;
+    if (!place_sections(volume, bytes, &page_count))
+        return fail_damaged(storage, "its footer is malformed", error);
+    if (!storage->map)
+        return DLPK_OK;
+    volume->sound_pages = dlpk_alloc_zeroed(DLPK_DIV_UP(page_count, 64), sizeof(uint64_t), error);
+    return volume->sound_pages ? DLPK_OK : DLPK_ERR_MEMORY;
+}
+
+static dlpk_status load(dlpk_volume *volume, const char *path, dlpk_volume_context *context,
+                        dlpk_span *bytes, dlpk_error *error)
+{
+    dlpk_footer footer;
+    volume->checksum = dlpk_checksum_for(context->cpu);
+    DLPK_TRY(dlpk_storage_open(path, context->io, &context->budget, &volume->storage, error));
+    DLPK_TRY(dlpk_header_read(volume->storage, &volume->header, bytes, error));
+    DLPK_TRY(adopt_schema(volume, bytes, context, error));
+    DLPK_TRY(read_footer(volume, &footer, bytes, error));
+    return adopt_footer(volume, &footer, bytes, error);
+}
+
+dlpk_status dlpk_volume_open(const char *path, dlpk_volume_context *context, dlpk_volume **out,
+                             dlpk_error *error)
+{
+    dlpk_volume *volume = dlpk_alloc_zeroed(1, sizeof *volume, error);
+    if (!volume)
+        return DLPK_ERR_MEMORY;
+    dlpk_span bytes = {0};
+    dlpk_status status = load(volume, path, context, &bytes, error);
+    dlpk_span_release(&bytes);
+    if (status == DLPK_OK)
+        *out = volume;
+    else
+        dlpk_volume_close(volume);
+    return status;
+}
+
+void dlpk_volume_close(dlpk_volume *volume)
+{
+    if (!volume)
+        return;
+    dlpk_storage_close(volume->storage);
+    free(volume->sections);
+    free((void *)volume->sound_pages);
+    free(volume);
+}

@@ -1,0 +1,49 @@
+/* One open pack: its header and footer, checked, and where its sections lie. */
+#ifndef DLPK_FORMAT_VOLUME_H
+#define DLPK_FORMAT_VOLUME_H
+
+#include <stdatomic.h>
+
+#include "format/dataset.h"
+#include "format/layout.h"
+#include "format/storage.h"
+
+typedef struct dlpk_section {
+    dlpk_section_entry entry;
+    uint64_t offset;     /* in the file */
+    uint64_t first_page; /* counted over all sections */
+} dlpk_section;
+
+struct dlpk_volume {
+    dlpk_storage *storage;
+    const dlpk_schema *schema;
+    dlpk_checksum_fn *checksum;
+    dlpk_header header;
+    dlpk_summary summary;
+    uint64_t sections_offset;
+    /* The known sections by dlpk_section_slot, and after them those of later versions. */
+    dlpk_section *sections;
+    size_t section_count;
+    /* For a mapped file, a bit for each page that has passed its checksum. Nothing else changes. */
+    _Atomic uint64_t *sound_pages;
+};
+
+/* What the files of one dataset share. The first one to be opened sets `schema` and `first_name`,
+ * and later ones must agree with it. The caller destroys the schema. */
+typedef struct dlpk_volume_context {
+    dlpk_io io;
+    dlpk_cpu cpu;
+    dlpk_storage_budget budget;
+    dlpk_schema *schema;
+    const char *first_name;
+} dlpk_volume_context;
+
+dlpk_status dlpk_volume_open(const char *path, dlpk_volume_context *context, dlpk_volume **out,
+                             dlpk_error *error);
+void dlpk_volume_close(dlpk_volume *volume);
+
+/* Reads and checks the header alone, which a cut file still has. `bytes` then holds all of it. */
+dlpk_status dlpk_header_read(const dlpk_storage *storage, dlpk_header *out, dlpk_span *bytes,
+                             dlpk_error *error);
+
+#endif
