@@ -5,8 +5,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "bench/disk.h"
 #include "bench/process.h"
-#include "bench/tree.h"
 #include "bench/workload.h"
 #include "format/dataset.h"
 #include "pack/sources/build.h"
@@ -109,7 +109,7 @@ static dlpk_status settle(const void *input, void *output, const dlpk_listener *
     if (status != DLPK_OK || !arena->options->caches[DLPK_CACHE_COLD])
         return status;
     dlpk_footprint footprint;
-    DLPK_TRY(dlpk_tree_set_cached(arena->folder, false, &footprint, error));
+    DLPK_TRY(dlpk_disk_set_cached(arena->folder, false, &footprint, error));
     report->cache_stays = footprint.cached_share > MAX_COLD_SHARE;
     return DLPK_OK;
 }
@@ -165,7 +165,7 @@ dlpk_status dlpk_arena_create(dlpk_arena *arena, const dlpk_bench_listener *audi
 void dlpk_arena_remove(dlpk_arena *arena, const dlpk_listener *listener)
 {
     dlpk_error error;
-    if (arena->folder && dlpk_tree_remove(arena->folder, &error) != DLPK_OK)
+    if (arena->folder && dlpk_disk_remove(arena->folder, &error) != DLPK_OK)
         dlpk_listener_note(listener, "%s", error.message);
     for (dlpk_place place = 0; place < DLPK_PLACE_COUNT; place++)
         free(arena->paths[place]);

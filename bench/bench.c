@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bench/tree.h"
+#include "bench/disk.h"
 #include "bench/trial.h"
 
 static const struct contender {
@@ -64,7 +64,7 @@ static dlpk_status set_cache(const void *input, void *output, const dlpk_listene
 {
     (void)listener;
     const bench *b = input;
-    return dlpk_tree_set_cached(b->arena.paths[contenders[b->row->contender].reads],
+    return dlpk_disk_set_cached(b->arena.paths[contenders[b->row->contender].reads],
                                 b->row->cache == DLPK_CACHE_WARM, output, error);
 }
 

@@ -45,7 +45,7 @@ static dlpk_status refuse_or_skip(copier *c, uint64_t number, dlpk_error *error)
     c->source->locate(c->source, number, where, sizeof where);
     dlpk_error_prepend(error, "%s: ", where);
     if (!c->options->skip_bad) {
-        dlpk_error_append(error, "; mend or remove it, or use --on-error skip");
+        dlpk_error_append(error, "; --on-error skip leaves such files out");
         return error->status;
     }
     dlpk_listener_note(c->listener, "skipped %s", error->message);

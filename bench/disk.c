@@ -1,4 +1,4 @@
-#include "bench/tree.h"
+#include "bench/disk.h"
 
 #include <fcntl.h>
 #include <fts.h>
@@ -95,7 +95,7 @@ static dlpk_status inspect(const FTSENT *entry, void *context, dlpk_error *error
     return status;
 }
 
-dlpk_status dlpk_tree_set_cached(const char *path, bool cached, dlpk_footprint *out,
+dlpk_status dlpk_disk_set_cached(const char *path, bool cached, dlpk_footprint *out,
                                  dlpk_error *error)
 {
     cache_walk state = {.cached = cached};
@@ -116,7 +116,7 @@ static dlpk_status remove_entry(const FTSENT *entry, void *context, dlpk_error *
     return DLPK_OK;
 }
 
-dlpk_status dlpk_tree_remove(const char *path, dlpk_error *error)
+dlpk_status dlpk_disk_remove(const char *path, dlpk_error *error)
 {
     return walk(path, remove_entry, NULL, error);
 }
