@@ -32,7 +32,7 @@ const char *dlpk_contender_title(dlpk_contender contender)
 }
 
 typedef struct bench {
-    dlpk_arena arena;
+    dlpk_testbed testbed;
     const dlpk_bench_listener *audience;
     dlpk_bench_report *report;
     const dlpk_bench_row *row; /* that is being measured */
@@ -40,7 +40,7 @@ typedef struct bench {
 
 static dlpk_status choose_rows(const bench *b, dlpk_error *error)
 {
-    const dlpk_bench_options *options = b->arena.options;
+    const dlpk_bench_options *options = b->testbed.options;
     dlpk_bench_report *report = b->report;
     if (report->cache_stays && !options->caches[DLPK_CACHE_WARM])
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
@@ -64,7 +64,7 @@ static dlpk_status set_cache(const void *input, void *output, const dlpk_listene
 {
     (void)listener;
     const bench *b = input;
-    return dlpk_disk_set_cached(b->arena.paths[contenders[b->row->contender].reads],
+    return dlpk_disk_set_cached(b->testbed.paths[contenders[b->row->contender].reads],
                                 b->row->cache == DLPK_CACHE_WARM, output, error);
 }
 
@@ -73,7 +73,7 @@ static dlpk_status run_trial(const void *input, void *output, const dlpk_listene
 {
     (void)listener;
     const bench *b = input;
-    return contenders[b->row->contender].run(&b->arena, output, error);
+    return contenders[b->row->contender].run(&b->testbed, output, error);
 }
 
 static dlpk_status measure(bench *b, dlpk_bench_row *row, uint32_t repeat,
@@ -126,11 +126,11 @@ static dlpk_status run_round(bench *b, uint32_t repeat, dlpk_error *error)
 {
     dlpk_bench_report *report = b->report;
     char stage[48];
-    snprintf(stage, sizeof stage, "Round %u of %u", repeat + 1, b->arena.options->repeats);
+    snprintf(stage, sizeof stage, "Round %u of %u", repeat + 1, b->testbed.options->repeats);
     b->audience->stage(b->audience->listener->context, stage);
     round_progress round = {b->audience->listener, 0, report->row_count * report->workload.images};
     const dlpk_listener listener = {.context = &round, .progress = report_round};
-    size_t first = repeat * report->row_count / b->arena.options->repeats;
+    size_t first = repeat * report->row_count / b->testbed.options->repeats;
     for (size_t i = 0; i < report->row_count; i++) {
         dlpk_bench_row *row = &report->rows[(first + i) % report->row_count];
         dlpk_status status = measure(b, row, repeat, &listener, error);
@@ -171,13 +171,13 @@ static void summarise(dlpk_bench_report *report, uint32_t repeats)
     }
 }
 
-static dlpk_status run_in_arena(bench *b, dlpk_error *error)
+static dlpk_status run_on_testbed(bench *b, dlpk_error *error)
 {
-    DLPK_TRY(dlpk_arena_create(&b->arena, b->audience, b->report, error));
+    DLPK_TRY(dlpk_testbed_create(&b->testbed, b->audience, b->report, error));
     DLPK_TRY(choose_rows(b, error));
-    for (uint32_t repeat = 0; repeat < b->arena.options->repeats; repeat++)
+    for (uint32_t repeat = 0; repeat < b->testbed.options->repeats; repeat++)
         DLPK_TRY(run_round(b, repeat, error));
-    summarise(b->report, b->arena.options->repeats);
+    summarise(b->report, b->testbed.options->repeats);
     return DLPK_OK;
 }
 
@@ -185,16 +185,16 @@ dlpk_status dlpk_bench_run(const dlpk_bench_options *options, const dlpk_bench_l
                            dlpk_bench_report *report, dlpk_error *error)
 {
     memset(report, 0, sizeof *report);
-    bench b = {.arena = {.options = options, .workload = &report->workload},
+    bench b = {.testbed = {.options = options, .workload = &report->workload},
                .audience = audience,
                .report = report};
-    bool *needed = b.arena.needed;
+    bool *needed = b.testbed.needed;
     needed[DLPK_PLACE_FILES] = true;
     needed[DLPK_PLACE_PACK] = needed[DLPK_PLACE_NEW_PACK] =
         options->contenders[DLPK_CONTENDER_PACKING];
     for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++)
         needed[contenders[i].reads] |= options->contenders[i];
-    dlpk_status status = run_in_arena(&b, error);
-    dlpk_arena_remove(&b.arena, audience->listener);
+    dlpk_status status = run_on_testbed(&b, error);
+    dlpk_testbed_remove(&b.testbed, audience->listener);
     return status;
 }

@@ -32,13 +32,13 @@ void dlpk_trial_stop(dlpk_trial *trial)
     dlpk_memory_sample(getpid(), &trial->memory);
 }
 
-dlpk_status dlpk_trial_packing(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error)
+dlpk_status dlpk_trial_packing(const dlpk_testbed *testbed, dlpk_trial *trial, dlpk_error *error)
 {
     dlpk_trial_start(trial);
-    DLPK_TRY(dlpk_arena_pack(arena, DLPK_PLACE_NEW_PACK, NULL, error));
+    DLPK_TRY(dlpk_testbed_pack(testbed, DLPK_PLACE_NEW_PACK, NULL, error));
     dlpk_trial_stop(trial);
-    if (unlink(arena->paths[DLPK_PLACE_NEW_PACK]) != 0)
-        return dlpk_fail_errno(error, "%s: cannot be removed", arena->paths[DLPK_PLACE_NEW_PACK]);
+    if (unlink(testbed->paths[DLPK_PLACE_NEW_PACK]) != 0)
+        return dlpk_fail_errno(error, "%s: cannot be removed", testbed->paths[DLPK_PLACE_NEW_PACK]);
     return DLPK_OK;
 }
 
@@ -52,8 +52,8 @@ static uint64_t fingerprint_of(const dlpk_batch *batch)
     return sum;
 }
 
-static dlpk_status consume_epoch(const dlpk_arena *arena, dlpk_loader *loader, dlpk_trial *trial,
-                                 dlpk_error *error)
+static dlpk_status consume_epoch(const dlpk_testbed *testbed, dlpk_loader *loader,
+                                 dlpk_trial *trial, dlpk_error *error)
 {
     uint64_t images = 0, fingerprint = 0;
     dlpk_batch *batch;
@@ -68,67 +68,68 @@ static dlpk_status consume_epoch(const dlpk_arena *arena, dlpk_loader *loader, d
     dlpk_trial_stop(trial);
     if (status != DLPK_END_OF_EPOCH)
         return status;
-    DLPK_TRY(dlpk_arena_check_count(arena, images, error));
-    if (fingerprint != arena->workload->fingerprint)
+    DLPK_TRY(dlpk_testbed_check_count(testbed, images, error));
+    if (fingerprint != testbed->workload->fingerprint)
         return dlpk_fail(error, DLPK_ERR_STATE, "samples were repeated or had the wrong labels");
     return DLPK_OK;
 }
 
 /* The clocks are running, so opening and listing count. */
-static dlpk_status load_epoch(const dlpk_arena *arena, const dlpk_provider *provider,
+static dlpk_status load_epoch(const dlpk_testbed *testbed, const dlpk_provider *provider,
                               dlpk_shuffle shuffle, dlpk_trial *trial, dlpk_error *error)
 {
     static const char *const fields[] = {"image", "label", "index"};
     dlpk_loader_options options = DLPK_LOADER_OPTIONS_INIT;
-    options.pipeline = arena->options->pipeline;
-    options.batch_size = arena->options->batch_size;
-    options.threads = arena->options->threads;
+    options.pipeline = testbed->options->pipeline;
+    options.batch_size = testbed->options->batch_size;
+    options.threads = testbed->options->threads;
     options.shuffle = shuffle;
     options.fields = fields;
     options.field_count = DLPK_COUNT(fields);
     dlpk_loader *loader;
     DLPK_TRY(dlpk_loader_create_from(provider, &options, &loader, error));
-    dlpk_status status = consume_epoch(arena, loader, trial, error);
+    dlpk_status status = consume_epoch(testbed, loader, trial, error);
     dlpk_loader_destroy(loader);
     return status;
 }
 
-dlpk_status dlpk_trial_files(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error)
+dlpk_status dlpk_trial_files(const dlpk_testbed *testbed, dlpk_trial *trial, dlpk_error *error)
 {
     dlpk_provider provider;
     dlpk_trial_start(trial);
-    DLPK_TRY(dlpk_files_provider(arena->paths[DLPK_PLACE_FILES], &provider, error));
-    return load_epoch(arena, &provider, DLPK_SHUFFLE_ON, trial, error);
+    DLPK_TRY(dlpk_files_provider(testbed->paths[DLPK_PLACE_FILES], &provider, error));
+    return load_epoch(testbed, &provider, DLPK_SHUFFLE_ON, trial, error);
 }
 
-dlpk_status dlpk_trial_shards(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error)
+dlpk_status dlpk_trial_shards(const dlpk_testbed *testbed, dlpk_trial *trial, dlpk_error *error)
 {
-    const dlpk_shard_set set = dlpk_arena_shards(arena);
+    const dlpk_shard_set set = dlpk_testbed_shards(testbed);
     dlpk_provider provider;
     dlpk_trial_start(trial);
-    DLPK_TRY(dlpk_shards_provider(&set, arena->options->shuffle_buffer, &provider, error));
-    return load_epoch(arena, &provider, DLPK_SHUFFLE_OFF, trial, error);
+    DLPK_TRY(dlpk_shards_provider(&set, testbed->options->shuffle_buffer, &provider, error));
+    return load_epoch(testbed, &provider, DLPK_SHUFFLE_OFF, trial, error);
 }
 
-static dlpk_status load_pack(const dlpk_arena *arena, bool use_seek_index, dlpk_trial *trial,
+static dlpk_status load_pack(const dlpk_testbed *testbed, bool use_seek_index, dlpk_trial *trial,
                              dlpk_error *error)
 {
     dlpk_dataset *dataset;
     dlpk_provider provider;
     dlpk_trial_start(trial);
-    DLPK_TRY(dlpk_open(arena->paths[DLPK_PLACE_PACK], &dataset, error));
+    DLPK_TRY(dlpk_open(testbed->paths[DLPK_PLACE_PACK], &dataset, error));
     dlpk_status status = dlpk_pack_provider(dataset, use_seek_index, &provider, error);
     dlpk_close(dataset);
     DLPK_TRY(status);
-    return load_epoch(arena, &provider, DLPK_SHUFFLE_ON, trial, error);
+    return load_epoch(testbed, &provider, DLPK_SHUFFLE_ON, trial, error);
 }
 
-dlpk_status dlpk_trial_pack_libjpeg(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error)
+dlpk_status dlpk_trial_pack_libjpeg(const dlpk_testbed *testbed, dlpk_trial *trial,
+                                    dlpk_error *error)
 {
-    return load_pack(arena, false, trial, error);
+    return load_pack(testbed, false, trial, error);
 }
 
-dlpk_status dlpk_trial_pack(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error)
+dlpk_status dlpk_trial_pack(const dlpk_testbed *testbed, dlpk_trial *trial, dlpk_error *error)
 {
-    return load_pack(arena, true, trial, error);
+    return load_pack(testbed, true, trial, error);
 }

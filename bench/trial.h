@@ -2,8 +2,8 @@
 #ifndef DLPK_BENCH_TRIAL_H
 #define DLPK_BENCH_TRIAL_H
 
-#include "bench/arena.h"
 #include "bench/process.h"
+#include "bench/testbed.h"
 
 /* Start from all zeroes. */
 typedef struct dlpk_trial {
@@ -17,7 +17,8 @@ void dlpk_trial_start(dlpk_trial *trial);
 void dlpk_trial_stop(dlpk_trial *trial);
 
 /* Each goes through the whole workload once, and fails unless it has seen exactly that. */
-typedef dlpk_status dlpk_trial_fn(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error);
+typedef dlpk_status dlpk_trial_fn(const dlpk_testbed *testbed, dlpk_trial *trial,
+                                  dlpk_error *error);
 dlpk_trial_fn dlpk_trial_yardstick, dlpk_trial_files, dlpk_trial_shards, dlpk_trial_pack_libjpeg,
     dlpk_trial_pack, dlpk_trial_packing;
 

@@ -52,7 +52,7 @@ static dlpk_status decode_images(void *context, dlpk_error *error)
     return status;
 }
 
-static dlpk_status decode_all(const dlpk_arena *arena, const dlpk_file_list *list, slab *s,
+static dlpk_status decode_all(const dlpk_testbed *testbed, const dlpk_file_list *list, slab *s,
                               dlpk_trial *trial, dlpk_error *error)
 {
     DLPK_TRY(dlpk_cpu_choose(&s->cpu, error));
@@ -60,21 +60,21 @@ static dlpk_status decode_all(const dlpk_arena *arena, const dlpk_file_list *lis
     while (done < list->count) {
         DLPK_TRY(fill_slab(s, list, &done, error));
         dlpk_crew crew;
-        dlpk_crew_init(&crew, arena->options->threads, s->count);
+        dlpk_crew_init(&crew, testbed->options->threads, s->count);
         dlpk_trial_start(trial);
         DLPK_TRY(dlpk_crew_run(&crew, decode_images, s, NULL, error));
         dlpk_trial_stop(trial);
     }
-    return dlpk_arena_check_count(arena, done, error);
+    return dlpk_testbed_check_count(testbed, done, error);
 }
 
-dlpk_status dlpk_trial_yardstick(const dlpk_arena *arena, dlpk_trial *trial, dlpk_error *error)
+dlpk_status dlpk_trial_yardstick(const dlpk_testbed *testbed, dlpk_trial *trial, dlpk_error *error)
 {
     slab s = {0};
     dlpk_file_list list;
-    dlpk_status status = dlpk_files_list(arena->paths[DLPK_PLACE_FILES], &list, error);
+    dlpk_status status = dlpk_files_list(testbed->paths[DLPK_PLACE_FILES], &list, error);
     if (status == DLPK_OK)
-        status = decode_all(arena, &list, &s, trial, error);
+        status = decode_all(testbed, &list, &s, trial, error);
     dlpk_buffer_free(&s.bytes);
     dlpk_buffer_free(&s.ranges);
     dlpk_file_list_free(&list);
