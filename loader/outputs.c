@@ -6,7 +6,7 @@
 
 #define PRESENT_PREFIX "has_"
 
-/* What the loader adds to a dataset's fields. A field of the same name takes its place. */
+/* What the loader adds to a dataset's fields. No field may have one of these names. */
 static const struct extra {
     const char *name;
     dlpk_output_kind kind;
@@ -206,8 +206,7 @@ static dlpk_status add_defaults(dlpk_outputs *outputs, const dlpk_provider *prov
     }
     for (const struct extra *extra = extras; extra < extras + DLPK_COUNT(extras); extra++) {
         bool possible = image != DLPK_NO_FIELD || !needs_plan(extra->kind);
-        if (possible && extra->kind != DLPK_OUTPUT_KEY &&
-            find_field(provider, extra->name) == DLPK_NO_FIELD)
+        if (possible && extra->kind != DLPK_OUTPUT_KEY)
             DLPK_TRY(add_extra(outputs, extra, error));
     }
     return DLPK_OK;
