@@ -93,10 +93,11 @@ static dlpk_status spool_member(scan *s, struct archive_entry *entry, dlpk_tree_
     uint64_t limit = dlpk_archive_extension(file->path) ? INT64_MAX : DLPK_MAX_SAMPLE_SIZE;
     if ((uint64_t)archive_entry_size(entry) > limit)
         return fail_too_large(s, file, error);
-    file->extent = dlpk_spool_start(s->tree->stores);
+    file->extent = dlpk_extent_start(s->tree->stores);
     la_ssize_t size;
     while ((size = archive_read_data(s->archive, s->copy, sizeof s->copy)) > 0) {
-        DLPK_TRY(dlpk_spool_append(s->tree->stores, &file->extent, s->copy, (size_t)size, error));
+        DLPK_TRY(
+            dlpk_extent_lengthen(s->tree->stores, &file->extent, s->copy, (size_t)size, error));
         if (file->extent.size > limit)
             return fail_too_large(s, file, error);
     }

@@ -68,13 +68,13 @@ dlpk_status dlpk_stores_add_file(dlpk_stores *stores, const char *path, dlpk_ext
     return DLPK_OK;
 }
 
-dlpk_extent dlpk_spool_start(const dlpk_stores *stores)
+dlpk_extent dlpk_extent_start(const dlpk_stores *stores)
 {
     return (dlpk_extent){.store = SPOOL, .offset = stores->spool_written + stores->spool_tail.size};
 }
 
-dlpk_status dlpk_spool_append(dlpk_stores *stores, dlpk_extent *extent, const void *data,
-                              size_t size, dlpk_error *error)
+dlpk_status dlpk_extent_lengthen(dlpk_stores *stores, dlpk_extent *extent, const void *data,
+                                 size_t size, dlpk_error *error)
 {
     dlpk_buffer *tail = &stores->spool_tail;
     DLPK_TRY(dlpk_buffer_append(tail, data, size, error));
@@ -101,7 +101,7 @@ static dlpk_status drain_pipe(dlpk_stores *stores, int fd, const char *path,
         char block[64 << 10];
         ssize_t size = read(fd, block, sizeof block);
         if (size > 0)
-            DLPK_TRY(dlpk_spool_append(stores, out, block, (size_t)size, error));
+            DLPK_TRY(dlpk_extent_lengthen(stores, out, block, (size_t)size, error));
         else if (size == 0 && out->size > 0)
             return DLPK_OK;
         else if (size == 0)
@@ -119,7 +119,7 @@ dlpk_status dlpk_stores_add_pipe(dlpk_stores *stores, const char *path,
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return dlpk_fail_errno(error, "cannot open %s", path);
-    *out = dlpk_spool_start(stores);
+    *out = dlpk_extent_start(stores);
     dlpk_status status = drain_pipe(stores, fd, path, listener, out, error);
     close(fd);
     return status;

@@ -24,9 +24,9 @@ dlpk_status dlpk_stores_add_pipe(dlpk_stores *stores, const char *path,
                                  dlpk_error *error);
 
 /* To spool something, start an empty extent and lengthen it. */
-dlpk_extent dlpk_spool_start(const dlpk_stores *stores);
-dlpk_status dlpk_spool_append(dlpk_stores *stores, dlpk_extent *extent, const void *data,
-                              size_t size, dlpk_error *error);
+dlpk_extent dlpk_extent_start(const dlpk_stores *stores);
+dlpk_status dlpk_extent_lengthen(dlpk_stores *stores, dlpk_extent *extent, const void *data,
+                                 size_t size, dlpk_error *error);
 
 /* Reads `size` bytes from `at` within the extent. Threads may share this once nothing is added. */
 dlpk_status dlpk_extent_read(const dlpk_stores *stores, const dlpk_extent *extent, uint64_t at,
