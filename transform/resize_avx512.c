@@ -190,9 +190,9 @@ DLPK_INLINE void wide_rows(dlpk_band out, dlpk_band in, int32_t height, dlpk_tap
 {
     const __m512i bits = _mm512_set1_epi32(taps.filter.bits), zero = {0};
     const __m512i half = _mm512_set1_epi32(1 << (taps.filter.bits - 1));
-    for (size_t x = 0; x < (size_t)taps.filter.count; x += 16) {
-        const dlpk_wide_block *block = taps.wide + x / 16 * blocks;
-        for (int32_t y = 0; y < height; y++) {
+    for (int32_t y = 0; y < height; y++) {
+        const dlpk_wide_block *block = taps.wide;
+        for (size_t x = 0; x < (size_t)taps.filter.count; x += 16, block += blocks) {
             __m512i sums = wide_sums(dlpk_band_row(&in, y, 0), taps.first + x, block, blocks);
             sums = _mm512_max_epi32(_mm512_srav_epi32(_mm512_add_epi32(sums, half), bits), zero);
             _mm_storeu_epi8(
