@@ -18,10 +18,12 @@ static inline uint8_t *dlpk_band_row(const dlpk_band *band, ptrdiff_t row, ptrdi
     return band->data + row * band->row_step + plane * band->plane_step;
 }
 
-/* Whether each row of `row_size` bytes is made of whole cache lines. */
-static inline bool dlpk_band_fills_lines(const dlpk_band *band, size_t row_size)
+/* With `stream`, a kernel may store past the cache, and `end_stream` must be called before another
+ * thread reads the result. That pays only where whole cache lines are written in one go. */
+static inline bool dlpk_band_can_stream(const dlpk_band *band, size_t row_size, size_t vector_size)
 {
-    return ((uintptr_t)band->data | (size_t)band->row_step | row_size) % 64 == 0;
+    size_t unit = band->row_step == (ptrdiff_t)row_size ? vector_size : 64;
+    return ((uintptr_t)band->data | band->row_step | band->plane_step | row_size) % unit == 0;
 }
 
 /* Tables of taps are padded to a multiple of this many pixels by repeating the last one. */
@@ -54,6 +56,7 @@ typedef struct dlpk_taps {
 typedef struct dlpk_column_job {
     dlpk_band out, in;
     int32_t width, channels, from, to, in_top;
+    bool stream;
 } dlpk_column_job;
 
 /* Writes exactly `width` elements in each of `height` rows of one plane. */
@@ -76,8 +79,7 @@ typedef struct dlpk_kernels {
     dlpk_block_kernel *interleave; /* three planes in, an element of three bytes out */
     /* Rows of `in` become columns. `width` and `height` are those of `out`. */
     dlpk_block_kernel *transpose;
-    /* Levels to floats. `channel` may be DLPK_INTERLEAVED. With `stream` they may bypass the cache,
-     * and `end_stream` must be called before another thread reads them. */
+    /* Levels to floats. `channel` may be DLPK_INTERLEAVED. */
     void (*convert)(const dlpk_band *out, const dlpk_band *in, int32_t width, int32_t height,
                     const dlpk_values *values, int channel, bool stream);
     void (*end_stream)(void); /* NULL where nothing streams */
@@ -85,11 +87,13 @@ typedef struct dlpk_kernels {
 
 void dlpk_kernels_init(dlpk_kernels *kernels, dlpk_cpu cpu);
 
-/* Each level overrides what it does faster, and leaves some cases to these lower ones. */
+/* Each level overrides what it does faster. */
 void dlpk_resize_kernels_avx2(dlpk_kernels *kernels);
 void dlpk_resize_kernels_avx512(dlpk_kernels *kernels);
 void dlpk_store_kernels_avx2(dlpk_kernels *kernels);
 void dlpk_store_kernels_avx512(dlpk_kernels *kernels);
+
+/* For the cases that vector code leaves to C. */
 dlpk_block_kernel dlpk_transpose_c;
 void dlpk_convert_c(const dlpk_band *out, const dlpk_band *in, int32_t width, int32_t height,
                     const dlpk_values *values, int channel, bool stream);

@@ -7,7 +7,7 @@ enum { PIECE_WIDTH = DLPK_PIECE_PIXELS / 4, USUAL_RUNS = 2 * DLPK_MAX_LAYERS + 1
 
 /* A batch of samples this large does not stay in the cache. Storing past the cache then saves
  * reading the memory that is about to be overwritten. */
-#define STREAM_BYTES (256 << 10)
+#define STREAM_BYTES (128 << 10)
 
 /* The pixels for a rectangle of the output: `band` starts at its corner and follows its rows. */
 typedef struct pixels {
@@ -249,7 +249,7 @@ dlpk_status dlpk_painter_start(dlpk_painter *painter, const dlpk_view *view, boo
         (ptrdiff_t)dlpk_dtype_size(target->format.dtype) * (painter->format.interleaved ? 3 : 1);
     painter->transposed = transposed;
     int64_t size = (int64_t)view->size[DLPK_X] * view->size[DLPK_Y] * painter->pixel_size;
-    painter->stream = painter->values && !transposed && size * painter->planes >= STREAM_BYTES;
+    painter->stream = !transposed && size * painter->planes >= STREAM_BYTES;
     painter->out = (dlpk_band){target->data, target->row_stride, target->plane_stride};
     painter->out = out_at(painter, x, y);
     for (int axis = 0; axis < 2; axis++)

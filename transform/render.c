@@ -181,8 +181,10 @@ static dlpk_status paint_resized(dlpk_renderer *renderer, reader *in, const dlpk
                             rows_that_fit(across.pitch, in->channels, STRIP_ROWS), &out.staging,
                             error));
 
-    dlpk_column_job job = {
-        .in = rows.strip.band, .width = across.filter.count, .channels = in->channels};
+    dlpk_column_job job = {.in = rows.strip.band,
+                           .width = across.filter.count,
+                           .channels = in->channels,
+                           .stream = out.is_direct && renderer->painter.stream};
     while (job.to < down.filter.count) {
         dlpk_band source;
         DLPK_TRY(read_strip(in, &source, error));

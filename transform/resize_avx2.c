@@ -245,11 +245,20 @@ DLPK_INLINE __m256i column(const uint8_t *in, ptrdiff_t step, const dlpk_taps *t
                         : fine_column(in, step, taps, y);
 }
 
+DLPK_INLINE void store(uint8_t *out, __m256i levels, bool stream)
+{
+    if (stream)
+        _mm256_stream_si256((__m256i *)out, levels);
+    else
+        _mm256_storeu_si256((__m256i *)out, levels);
+}
+
 /* The arguments are copies, or each store would make the compiler load them again. */
 DLPK_INLINE void columns(dlpk_column_job job, dlpk_taps taps, int coarse_pairs)
 {
     /* The last vector overlaps the one before it, so that it ends with the row. */
     ptrdiff_t last = DLPK_MAX(job.width - 32, 0), step = job.in.row_step;
+    bool stream = job.stream && dlpk_band_can_stream(&job.out, (size_t)job.width, 32);
     for (int32_t y = job.from; y < job.to; y++) {
         __m256i weights[2] = {0};
 #pragma GCC unroll 16
@@ -259,10 +268,9 @@ DLPK_INLINE void columns(dlpk_column_job job, dlpk_taps taps, int coarse_pairs)
         for (int32_t plane = 0; plane < job.channels; plane++, in += job.in.plane_step) {
             uint8_t *out = dlpk_band_row(&job.out, y - job.from, plane), narrow[32];
             for (ptrdiff_t x = 0; x < last; x += 32)
-                _mm256_storeu_si256((__m256i *)(out + x),
-                                    column(in + x, step, &taps, y, weights, coarse_pairs));
-            _mm256_storeu_si256((__m256i *)(job.width < 32 ? narrow : out + last),
-                                column(in + last, step, &taps, y, weights, coarse_pairs));
+                store(out + x, column(in + x, step, &taps, y, weights, coarse_pairs), stream);
+            store(job.width < 32 ? narrow : out + last,
+                  column(in + last, step, &taps, y, weights, coarse_pairs), stream);
             if (DLPK_UNLIKELY(job.width < 32))
                 memcpy(out, narrow, (size_t)job.width);
         }

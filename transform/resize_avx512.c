@@ -259,10 +259,23 @@ DLPK_INLINE __m512i column(const uint8_t *in, ptrdiff_t step, const dlpk_taps *t
                         : fine_column(in, step, taps, y);
 }
 
+/* When streaming, `mask` has either 32 bytes or all. */
+DLPK_INLINE void store(uint8_t *out, __mmask64 mask, __m512i levels, bool stream)
+{
+    if (!stream) {
+        _mm512_mask_storeu_epi8(out, mask, levels);
+        return;
+    }
+    _mm256_stream_si256((__m256i *)out, _mm512_castsi512_si256(levels));
+    if (mask == UINT64_MAX)
+        _mm256_stream_si256((__m256i *)out + 1, _mm512_extracti64x4_epi64(levels, 1));
+}
+
 /* The arguments are copies, or each store would make the compiler load them again. */
 DLPK_INLINE void columns(dlpk_column_job job, dlpk_taps taps, int coarse_pairs)
 {
     ptrdiff_t last = (job.width - 1) & ~63, step = job.in.row_step;
+    bool stream = job.stream && dlpk_band_can_stream(&job.out, (size_t)job.width, 32);
     __mmask64 tail = _bzhi_u64(UINT64_MAX, (unsigned)(job.width - last));
     for (int32_t y = job.from; y < job.to; y++) {
         __m512i weights[2] = {0};
@@ -273,9 +286,10 @@ DLPK_INLINE void columns(dlpk_column_job job, dlpk_taps taps, int coarse_pairs)
         for (int32_t plane = 0; plane < job.channels; plane++, in += job.in.plane_step) {
             uint8_t *out = dlpk_band_row(&job.out, y - job.from, plane);
             for (ptrdiff_t x = 0; x < last; x += 64)
-                _mm512_storeu_si512(out + x, column(in + x, step, &taps, y, weights, coarse_pairs));
-            _mm512_mask_storeu_epi8(out + last, tail,
-                                    column(in + last, step, &taps, y, weights, coarse_pairs));
+                store(out + x, UINT64_MAX, column(in + x, step, &taps, y, weights, coarse_pairs),
+                      stream);
+            store(out + last, tail, column(in + last, step, &taps, y, weights, coarse_pairs),
+                  stream);
         }
     }
 }

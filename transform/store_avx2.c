@@ -183,7 +183,7 @@ DLPK_INLINE void convert_to(dlpk_band out, dlpk_band in, int32_t width, int32_t 
                             const dlpk_value_pattern *pattern, dlpk_dtype dtype, bool stream)
 {
     ptrdiff_t size = dtype == DLPK_FLOAT32 ? 4 : 2, last = width - 8;
-    stream &= dlpk_band_fills_lines(&out, (size_t)(size * width));
+    stream &= dlpk_band_can_stream(&out, (size_t)(size * width), 32);
     for (int32_t y = 0; y < height; y++) {
         const uint8_t *source = dlpk_band_row(&in, y, 0);
         uint8_t *row = dlpk_band_row(&out, y, 0);

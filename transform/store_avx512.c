@@ -156,7 +156,7 @@ DLPK_INLINE void store_values(uint8_t *row, ptrdiff_t x, __mmask16 mask, __m512 
 DLPK_INLINE void convert_to(dlpk_band out, dlpk_band in, int32_t width, int32_t height,
                             const dlpk_value_pattern *pattern, dlpk_dtype dtype, bool stream)
 {
-    stream &= dlpk_band_fills_lines(&out, (size_t)width * (dtype == DLPK_FLOAT32 ? 4 : 2));
+    stream &= dlpk_band_can_stream(&out, (size_t)width * (dtype == DLPK_FLOAT32 ? 4 : 2), 64);
     const factors by[3] = {load_factors(pattern, 0), load_factors(pattern, 1),
                            load_factors(pattern, 2)};
     ptrdiff_t whole = width - width % 48;

@@ -50,7 +50,7 @@ static void answer(const request *asked, const uint8_t *pixels, dlpk_renderer *r
         print_plan(&plan, 0);
     } else {
         size_t size = output_size(&plan, dlpk_pipeline_format(pipeline));
-        void *output = dlpk_alloc(size, 1, TEST_ERROR);
+        void *output = dlpk_alloc_aligned(64, size, TEST_ERROR);
         CHECK(output, "out of memory");
         dlpk_target target = dlpk_pipeline_target(pipeline, &plan, output);
         render_pixels(renderer, &plan, &asked->image, pixels, &target);

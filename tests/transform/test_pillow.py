@@ -166,7 +166,9 @@ def test_chains_with_one_resize_are_close(applier, orientation):
 def test_bicubic_is_close_in_either_order_where_nothing_clips(applier, orientation, size):
     image = noise(120, 90) // 2 + 64
     got = applier.render(f"resize({size[::-1]}, bicubic)", image, orientation=orientation).pixels
-    assert_close(got, from_pillow(to_pillow(upright(image, orientation)).resize(size, Image.BICUBIC)))
+    assert_close(
+        got, from_pillow(to_pillow(upright(image, orientation)).resize(size, Image.BICUBIC))
+    )
 
 
 @pytest.mark.parametrize("interpolation", FILTERS)
@@ -296,3 +298,29 @@ def test_floats_are_exact(applier, planar, dtype, ending, channels, normalizatio
 def test_fill_counts_where_it_is_written(applier, planar, text, corner):
     got = applier.render(text, noise(8, 8), dtype="float32", planar=planar).pixels
     assert (got[0, 0] == corner).all() and (got[-1, -1] == corner).all()
+
+
+def test_windows_stay_inside_images_of_any_size(applier):
+    rng = random.Random(0)
+    planned = 0
+    for key in range(3000):
+        size = [rng.choice([1, 2, 777, 65535, 2**30]) for _ in range(2)]
+        steps = []
+        for _ in range(rng.randint(1, 4)):
+            side = rng.choice([1, 2, 224, 32768])
+            kinds = [
+                f"resize({side}, {rng.choice([*FILTERS, 'nearest'])})",
+                f"random_resized_crop({side}, (0, 1), (0.001, 1000))",
+                f"random_crop({side}, {rng.choice([0, 32768])}, true, 0, {rng.choice(MODES)})",
+                f"center_crop({side}) | hflip",
+            ]
+            steps.append(rng.choice(kinds))
+        try:
+            window = applier.plan(" | ".join(steps), size, key, rng.randint(1, 8)).window
+        except ValueError as error:
+            assert "2^30" in str(error) or "only constant padding" in str(error)
+            continue
+        planned += 1
+        for start, length, side in zip(window[:2], window[2:], size, strict=True):
+            assert 0 <= start < start + length <= side, steps
+    assert planned > 2000
