@@ -84,7 +84,7 @@ def test_every_row_has_consistent_figures(bench, source, scratch):
             continue
         assert row["disk_bytes"] >= report["workload"]["bytes"]
         assert row["peak_memory_bytes"]["min"] > 0
-        assert row["cached_share"]["median"] == pytest.approx(row["cache"] == "warm", abs=0.05)
+        assert abs(row["cached_share"]["median"] - (row["cache"] == "warm")) < 0.05
         rates, firsts = row["images_per_second"]["runs"], row["first_batch_seconds"]["runs"]
         assert all(0 < first < 24 / rate for first, rate in zip(firsts, rates, strict=True))
 
