@@ -304,6 +304,29 @@ static void test_memory_of_many_held_batches_is_given_back(void **state)
     dlpk_loader_destroy(loader);
 }
 
+static void add_photo(const char *path, const uint8_t *data, size_t size, void *writer)
+{
+    CHECK_OK(
+        dlpk_writer_add(writer, path, &(dlpk_value){.data = data, .size = size}, 1, TEST_ERROR));
+}
+
+static void test_a_thread_keeps_little_memory_for_camera_photos(void **state)
+{
+    (void)state;
+    const char *photos = test_data_path("camera"), *path = test_scratch_path("camera.dlpk");
+    dlpk_writer *writer = start_pack(path, &(dlpk_field_spec){"image", "image", NULL}, 1);
+    assert_int_equal(test_visit_files(photos, add_photo, writer), 2);
+    finish_pack(writer);
+
+    size_t bytes = bytes_in_use();
+    dlpk_loader_options options = options_for("resize((224, 224))", 2);
+    options.threads = 1;
+    dlpk_loader *loader = open_loader(path, &options);
+    dlpk_batch_release(next_batch(loader));
+    assert_in_range(bytes_in_use(), 0, bytes + (32 << 20));
+    dlpk_loader_destroy(loader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -316,6 +339,7 @@ int main(void)
         cmocka_unit_test(test_after_fork_the_old_loader_fails_and_a_new_one_works),
         cmocka_unit_test(test_abandoned_epochs_and_loaders_leave_nothing_behind),
         cmocka_unit_test(test_memory_of_many_held_batches_is_given_back),
+        cmocka_unit_test(test_a_thread_keeps_little_memory_for_camera_photos),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
