@@ -1,6 +1,7 @@
 """The example programs."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -30,6 +31,7 @@ def accuracy_of(done):
     return float(re.search(r"held-out accuracy: ([\d.]+)%", done.stdout)[1])
 
 
+@pytest.mark.skipif(bool(os.environ.get("DLPK_SANITIZE")), reason="it takes minutes instrumented")
 def test_the_trainer_learns_cifar(dlpack, example, data, tmp_path):
     dlpack("build", data / "cifar10-test.tar.zst", "-o", tmp_path / "cifar.dlpk")
     assert accuracy_of(example("train", tmp_path / "cifar.dlpk")) > 35
