@@ -36,8 +36,7 @@ static void print_help(FILE *stream)
 
 static int run_command(const char *name, int count, char **arguments)
 {
-    const char *word = name + strspn(name, "-");
-    dlpk_nearest nearest = {.word = word, .size = strlen(word)};
+    dlpk_nearest nearest = {.word = name, .size = strlen(name)};
     for (size_t i = 0; i < DLPK_COUNT(commands); i++) {
         if (strcmp(name, commands[i].name) == 0)
             return commands[i].run(count, arguments);

@@ -126,24 +126,44 @@ static int store_value(const char *command, const dlpk_option *option, const cha
     return DLPK_EXIT_DONE;
 }
 
-/* Also finds a value that is attached, as in --name=value or -nvalue. */
+static const dlpk_option *find_long(const dlpk_usage *usage, const char *word,
+                                    const char **attached)
+{
+    size_t size = strcspn(word, "=");
+    *attached = word[size] ? word + size + 1 : NULL;
+    for (size_t i = 0; i < usage->option_count; i++)
+        if (strlen(usage->options[i].name) == size &&
+            memcmp(usage->options[i].name, word, size) == 0)
+            return &usage->options[i];
+    return NULL;
+}
+
+/* In a bundle such as -qfoOUT, sets the flags that come before the last option. */
+static const dlpk_option *find_short(const dlpk_usage *usage, const char *letters,
+                                     const char **attached)
+{
+    for (size_t i = 0; i < usage->option_count; i++) {
+        const dlpk_option *option = &usage->options[i];
+        if (option->letter != letters[0])
+            continue;
+        if (option->flag && letters[1]) {
+            *option->flag = true;
+            return find_short(usage, letters + 1, attached);
+        }
+        *attached = letters[1] ? letters + 1 + (letters[1] == '=') : NULL;
+        return option;
+    }
+    return NULL;
+}
+
+/* "-output" and "-force" are long options that lack a dash, not bundles. */
 static const dlpk_option *find_option(const dlpk_usage *usage, const char *argument,
                                       const char **attached)
 {
-    bool is_long = argument[1] == '-';
-    size_t size = strcspn(argument + 2, "=");
-    for (size_t i = 0; i < usage->option_count; i++) {
-        const dlpk_option *option = &usage->options[i];
-        if (is_long && strlen(option->name) == size && !memcmp(option->name, argument + 2, size)) {
-            *attached = argument[2 + size] ? argument + 3 + size : NULL;
-            return option;
-        }
-        if (!is_long && option->letter == argument[1] && !(option->flag && argument[2])) {
-            *attached = argument[2] ? argument + 2 + (argument[2] == '=') : NULL;
-            return option;
-        }
-    }
-    return NULL;
+    if (argument[1] == '-')
+        return find_long(usage, argument + 2, attached);
+    return find_long(usage, argument + 1, attached) ? NULL
+                                                    : find_short(usage, argument + 1, attached);
 }
 
 static int refuse_unknown(const dlpk_usage *usage, const char *argument)
