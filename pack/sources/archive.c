@@ -6,11 +6,13 @@
 #include <string.h>
 
 #include "format/schema.h"
+#include "pack/sources/gzip.h"
 #include "pack/sources/members.h"
 #include "pack/sources/names.h"
 
 /* Small, as listing a plain tar needs only the headers. */
-enum { READ_SIZE = 16 << 10, COPY_SIZE = 64 << 10 };
+enum { PLAIN_READ_SIZE = 16 << 10 };
+enum { BLOCK_SIZE = 128 << 10 };
 
 typedef struct scan {
     dlpk_tree *tree;
@@ -22,23 +24,30 @@ typedef struct scan {
 
     dlpk_extent extent;
     uint64_t position;
+    dlpk_gzip *gzip;         /* or NULL */
     dlpk_error read_failure; /* ours, which libarchive would pass on as damage */
-    uint8_t block[READ_SIZE], copy[COPY_SIZE];
+    uint8_t block[BLOCK_SIZE], copy[BLOCK_SIZE];
 } scan;
+
+static dlpk_status read_block(scan *s, size_t *size, dlpk_error *error)
+{
+    uint64_t listed = s->tree->file_count + s->members.size / sizeof(dlpk_member);
+    DLPK_TRY(dlpk_listener_progress(s->listener, listed, 0, error));
+    if (s->gzip)
+        return dlpk_gzip_read(s->gzip, s->block, sizeof s->block, size, error);
+    *size = DLPK_MIN(s->extent.size - s->position, PLAIN_READ_SIZE);
+    s->position += *size;
+    return dlpk_extent_read(s->tree->stores, &s->extent, s->position - *size, s->block, *size,
+                            error);
+}
 
 static la_ssize_t on_read(struct archive *archive, void *context, const void **out)
 {
     (void)archive;
     scan *s = context;
-    size_t size = DLPK_MIN(s->extent.size - s->position, READ_SIZE);
-    uint64_t listed = s->tree->file_count + s->members.size / sizeof(dlpk_member);
-    if (dlpk_listener_progress(s->listener, listed, 0, &s->read_failure) != DLPK_OK ||
-        dlpk_extent_read(s->tree->stores, &s->extent, s->position, s->block, size,
-                         &s->read_failure) != DLPK_OK)
-        return ARCHIVE_FATAL;
-    s->position += size;
+    size_t size = 0;
     *out = s->block;
-    return (la_ssize_t)size;
+    return read_block(s, &size, &s->read_failure) == DLPK_OK ? (la_ssize_t)size : ARCHIVE_FATAL;
 }
 
 static la_int64_t on_skip(struct archive *archive, void *context, la_int64_t wanted)
@@ -69,7 +78,9 @@ static const char *cause_of_failure(const scan *s)
 
 static dlpk_status fail_damaged(const scan *s, const char *cause, dlpk_error *error)
 {
-    if (s->read_failure.status != DLPK_OK) {
+    if (s->read_failure.status == DLPK_ERR_CONTENT) {
+        cause = s->read_failure.message;
+    } else if (s->read_failure.status != DLPK_OK) {
         if (error)
             *error = s->read_failure;
         return s->read_failure.status;
@@ -116,7 +127,8 @@ static dlpk_status place_content(scan *s, struct archive_entry *entry, dlpk_tree
     if (archive_entry_is_encrypted(entry))
         return dlpk_fail(error, DLPK_ERR_CONTENT,
                          "%s: the archive is encrypted; unpack it and pack the folder", s->name);
-    bool is_plain_tar = !s->is_zip && archive_filter_code(s->archive, 0) == ARCHIVE_FILTER_NONE;
+    bool is_plain_tar =
+        !s->is_zip && !s->gzip && archive_filter_code(s->archive, 0) == ARCHIVE_FILTER_NONE;
     if (!is_plain_tar || archive_entry_sparse_count(entry) > 0)
         return spool_member(s, entry, file, error);
     file->extent.offset += (uint64_t)archive_filter_bytes(s->archive, 0);
@@ -144,7 +156,7 @@ static dlpk_status add_member(scan *s, struct archive_entry *entry, dlpk_error *
     if (!path || !*path)
         return path ? DLPK_OK : DLPK_ERR_MEMORY;
     dlpk_member member = {
-        .file = {path, s->name, path, .extent = {s->extent.store, s->extent.offset}},
+        .file = {path, s->name, path, .extent = {s->extent.store, .offset = s->extent.offset}},
         .is_hard_link = archive_entry_hardlink(entry) != NULL,
         .position = s->members.size / sizeof member,
     };
@@ -191,9 +203,9 @@ static dlpk_status open_archive(scan *s, dlpk_error *error)
         return dlpk_fail_memory(error);
     if (s->is_zip) {
         archive_read_support_format_zip_seekable(archive);
+        archive_read_set_seek_callback(archive, on_seek);
     } else {
         /* Not "all", which would start other programs. */
-        archive_read_support_filter_gzip(archive);
         archive_read_support_filter_bzip2(archive);
         archive_read_support_filter_xz(archive);
         archive_read_support_filter_zstd(archive);
@@ -202,8 +214,7 @@ static dlpk_status open_archive(scan *s, dlpk_error *error)
         /* This also reads a compressed stream to its end, where the checksum is. */
         archive_read_set_format_option(archive, "tar", "read_concatenated_archives", "1");
     }
-    archive_read_set_seek_callback(archive, on_seek);
-    if (archive_read_open2(archive, s, NULL, on_read, on_skip, NULL) == ARCHIVE_OK)
+    if (archive_read_open2(archive, s, NULL, on_read, s->gzip ? NULL : on_skip, NULL) == ARCHIVE_OK)
         return DLPK_OK;
     if (s->is_zip)
         return fail_damaged(s, "its list of members is missing", error);
@@ -220,6 +231,8 @@ static dlpk_status scan_archive(scan *s, dlpk_error *error)
     DLPK_TRY(dlpk_extent_read(s->tree->stores, &s->extent, 0, magic,
                               DLPK_MIN(s->extent.size, sizeof magic), error));
     s->is_zip = memcmp(magic, "PK\3\4", 4) == 0 || memcmp(magic, "PK\5\6", 4) == 0;
+    if (memcmp(magic, DLPK_GZIP_MAGIC, 2) == 0)
+        DLPK_TRY(dlpk_gzip_open(s->tree->stores, s->extent, &s->gzip, error));
 
     /* libarchive converts names to the thread's locale. In plain "C" it leaves a tar's bytes
      * alone, but drops a zip's UTF-8 names. */
@@ -249,6 +262,7 @@ dlpk_status dlpk_archive_list(dlpk_tree *tree, dlpk_extent extent, const char *n
     if (status == DLPK_OK)
         status = dlpk_members_add(tree, (dlpk_member *)s->members.data,
                                   s->members.size / sizeof(dlpk_member), listener, error);
+    dlpk_gzip_close(s->gzip);
     dlpk_buffer_free(&s->members);
     free(s);
     return status;

@@ -93,6 +93,9 @@ static dlpk_status open_inner_archives(dlpk_tree *tree, size_t first, int depth,
                            "%s has loose images, so archives in it are passed over (%zu, such as "
                            "%s); to pack those too, unpack them",
                            tree->files[example].origin, archives, tree->files[example].member);
+    else if (archives > 1)
+        dlpk_listener_note(listener, "the %zu archives in %s are each read as a folder of its name",
+                           archives, tree->files[example].origin);
     for (size_t i = first; i < end && !has_images; i++)
         if (dlpk_archive_extension(tree->files[i].path))
             DLPK_TRY(open_inner_archive(tree, i, depth, listener, error));
