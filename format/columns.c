@@ -124,6 +124,15 @@ dlpk_status dlpk_locator_read(const dlpk_volume *volume, dlpk_page_cache *cache,
     return DLPK_OK;
 }
 
+void dlpk_locator_warm(const dlpk_volume *volume, uint64_t place)
+{
+    const dlpk_section *section = &volume->sections[dlpk_section_slot(DLPK_SECTION_LOCATORS, 0)];
+    uint64_t at = place * sizeof(dlpk_locator);
+    if (volume->storage->map)
+        __builtin_prefetch(volume->storage->map + page_offset(section, at / DLPK_PAGE_SIZE) +
+                           at % DLPK_PAGE_SIZE);
+}
+
 dlpk_status dlpk_cell_read(const dlpk_volume *volume, dlpk_page_cache *cache, size_t column,
                            uint64_t place, dlpk_arena *arena, dlpk_cell *out, dlpk_error *error)
 {
@@ -131,7 +140,7 @@ dlpk_status dlpk_cell_read(const dlpk_volume *volume, dlpk_page_cache *cache, si
     uint64_t size = dlpk_column_cell_size(volume->schema, column), start = place * size;
     out->is_null = false;
     if (size == DLPK_CELL_VARIES) {
-        uint64_t ends[2];
+        uint64_t ends[2] = {0};
         DLPK_TRY(dlpk_section_read(volume, cache, dlpk_section_slot(DLPK_SECTION_ENDS, column),
                                    place, 2, sizeof *ends, ends, error));
         start = ends[0] & ~DLPK_END_IS_NULL;

@@ -90,6 +90,8 @@ dlpk_status dlpk_cursor_seek(dlpk_cursor *cursor, uint64_t index, dlpk_error *er
     dlpk_status status = dlpk_map_read(cursor->volume, &cursor->pages, DLPK_SECTION_PLACES, number,
                                        &cursor->place, error);
     cursor->has_place = status == DLPK_OK;
+    if (cursor->has_place)
+        dlpk_locator_warm(cursor->volume, cursor->place);
     return explain(cursor, status, error);
 }
 

@@ -9,6 +9,9 @@
  * bring the head and the seek index, but few bytes that a crop may not need. */
 enum { WHOLE_READ_LIMIT = 32 << 10, FIRST_READ = 8 << 10 };
 
+/* A tiny record costs little but its cache misses, so they are made to overlap. */
+enum { CACHE_LINE = 64, WARMED = 1280 };
+
 dlpk_status dlpk_reader_init(dlpk_record_reader *reader, const dlpk_schema *schema,
                              dlpk_checksum_fn *checksum, dlpk_error *error)
 {
@@ -50,6 +53,8 @@ dlpk_status dlpk_reader_open(dlpk_record_reader *reader, const dlpk_storage *sto
     if (!storage->map && extent.size > WHOLE_READ_LIMIT)
         first.size = FIRST_READ;
     DLPK_TRY(dlpk_storage_acquire(storage, first, span, error));
+    for (size_t at = CACHE_LINE; at < DLPK_MIN(first.size, WARMED); at += CACHE_LINE)
+        __builtin_prefetch(span->data + at);
 
     memcpy(frame, span->data, sizeof *frame);
     if (dlpk_frame_tag(frame, extent.offset) != DLPK_TAG_RECORD || frame->size < sizeof *frame ||

@@ -24,30 +24,31 @@ static int unsupported(void)
     return -1;
 }
 
-int openat(int folder, const char *path, int flags, ...)
+/* The parameters have glibc's names, less its underscores. */
+int openat(int fd, const char *file, int oflag, ...)
 {
-    bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
+    bool unnamed = (oflag & O_TMPFILE) == O_TMPFILE;
     va_list arguments;
-    va_start(arguments, flags);
-    int mode = unnamed || (flags & O_CREAT) ? va_arg(arguments, int) : 0;
+    va_start(arguments, oflag);
+    int mode = unnamed || (oflag & O_CREAT) ? va_arg(arguments, int) : 0;
     va_end(arguments);
     if (unnamed && file_system >= NO_UNNAMED_FILES)
         return unsupported();
-    return (int)syscall(SYS_openat, folder, path, flags, mode);
+    return (int)syscall(SYS_openat, fd, file, oflag, mode);
 }
 
-int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags)
+int renameat2(int oldfd, const char *old, int newfd, const char *new, unsigned flags)
 {
     if (file_system >= NO_RENAME_FLAGS)
         return unsupported();
-    return (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
+    return (int)syscall(SYS_renameat2, oldfd, old, newfd, new, flags);
 }
 
-int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
+int linkat(int fromfd, const char *from, int tofd, const char *to, int flags)
 {
     if (file_system >= NO_HARD_LINKS)
         return unsupported();
-    return (int)syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
+    return (int)syscall(SYS_linkat, fromfd, from, tofd, to, flags);
 }
 
 static const char *fresh_path(const char *test)

@@ -116,7 +116,10 @@ static void test_a_cut_at_any_length_is_named(void **state)
         dlpk_dataset *dataset;
         assert_int_equal(truncate(path, (off_t)size), 0);
         FOR_EACH_IO(io)
-        CHECK_FAILS(test_open(path, io, &dataset), DLPK_ERR_CORRUPT, size ? "cut short" : "empty");
+        {
+            CHECK_FAILS(test_open(path, io, &dataset), DLPK_ERR_CORRUPT,
+                        size ? "cut short" : "empty");
+        }
     }
     dlpk_buffer_free(&file);
 }
@@ -144,7 +147,9 @@ static void test_verifying_goes_on_after_a_hole(void **state)
     overwrite(path, start, zeroes, end - start);
     overwrite(path, late, zeroes, 8);
     FOR_EACH_IO(io)
-    assert_int_equal(examine_file(path, io, &pack).samples, 0xFF << 10 | 1ULL << 59);
+    {
+        assert_int_equal(examine_file(path, io, &pack).samples, 0xFF << 10 | 1ULL << 59);
+    }
 }
 
 static void test_only_the_blocks_that_are_asked_for_matter(void **state)
@@ -200,7 +205,9 @@ static void test_bytes_of_another_pack_fail(void **state)
         overwrite(path, grafts[i].range.offset, twin.data + grafts[i].range.offset,
                   grafts[i].range.size);
         FOR_EACH_IO(io)
-        assert_int_equal(examine_file(path, io, &pack).samples, grafts[i].samples);
+        {
+            assert_int_equal(examine_file(path, io, &pack).samples, grafts[i].samples);
+        }
     }
     dlpk_buffer_free(&twin);
 }
@@ -215,7 +222,9 @@ static void test_a_record_at_another_offset_fails(void **state)
     assert_true(from.size <= to.size);
     overwrite(path, to.offset, file.data + from.offset, from.size);
     FOR_EACH_IO(io)
-    assert_int_equal(examine_file(path, io, &pack).samples, 1 << 3);
+    {
+        assert_int_equal(examine_file(path, io, &pack).samples, 1 << 3);
+    }
     dlpk_buffer_free(&file);
 }
 

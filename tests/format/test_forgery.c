@@ -209,7 +209,9 @@ static void test_offsets_and_counts_that_wrap_around(void **state)
                 continue;
             forge(&made, at, &values[i], 8);
             FOR_EACH_IO(io)
-            CHECK(is_refused(&made, io) || is_padding(made.volume, at + 7), "byte %zu", at);
+            {
+                CHECK(is_refused(&made, io) || is_padding(made.volume, at + 7), "byte %zu", at);
+            }
         }
     }
     end_forgery(&made);
