@@ -64,7 +64,7 @@ void dlpk_print_json_string(FILE *stream, const char *text, size_t size)
 
 void dlpk_print_json_number(FILE *stream, double number, bool single)
 {
-    char text[32] = "null";
+    char text[40] = "null";
     for (int digits = single ? 6 : 15; isfinite(number) && digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);
         if (single ? strtof(text, NULL) == (float)number : strtod(text, NULL) == number)
