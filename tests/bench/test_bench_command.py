@@ -1,6 +1,7 @@
 """`dlpack bench` as users run it. Speeds are checked for consistency, never against a clock."""
 
 import json
+import resource
 import shutil
 import signal
 import statistics
@@ -62,7 +63,7 @@ def bytes_in(folder):
 def test_every_row_has_consistent_figures(bench, source, scratch):
     report = report_of(bench(source, "--images 24 --repeats 4 --threads 3 --json"))
     expected = [(name, "warm") for name in ["yardstick", *LOADERS, "packing"]]
-    if file_system(scratch) != "tmpfs":
+    if file_system(scratch) in ("ext2/ext3", "xfs") or not report["cold_cache_unavailable"]:
         expected += [(name, "cold") for name in LOADERS]
     assert [(row["name"], row["cache"]) for row in report["rows"]] == expected
     assert report["workload"]["images"] == 2 * IMAGES
@@ -151,6 +152,15 @@ def test_a_failing_run_is_named(bench, source):
     done = bench(source, "--images 12 --pipeline random_crop(500)", status=1)
     assert "raw files: " in done.stderr
     assert done.stdout == ""
+
+
+def test_a_failed_write_is_named(bench, source):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    done = bench(source, "--images 12 --threads 1", status=1, preexec_fn=limit_file_size)
+    assert "shard-000000.tar" in done.stderr
+    assert "File too large" in done.stderr
 
 
 @pytest.mark.parametrize(
