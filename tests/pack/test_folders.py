@@ -156,7 +156,8 @@ def test_an_empty_class_folder_keeps_its_number(dlpack, folder, out):
 )
 def test_splits_are_not_taken_for_classes(dlpack, folder, out, tops, status):
     source = folder(pictures(*(f"{top}/cat/1.jpg" for top in tops)))
-    assert ("the splits" in dlpack("build", source, "-o", out, status=status).stderr) == bool(status)
+    said = dlpack("build", source, "-o", out, status=status).stderr
+    assert ("the splits" in said) == bool(status)
 
 
 LIST = "zebra\ncafé\nsea lion\n"
