@@ -21,7 +21,6 @@ typedef enum dlpk_op_kind {
     DLPK_OP_EQUALIZE,
     DLPK_OP_SATURATION,
     DLPK_OP_HUE,
-    DLPK_OP_GRAYSCALE,
     DLPK_OP_SHARPNESS,
     DLPK_OP_BLUR,
     DLPK_OP_WARP,

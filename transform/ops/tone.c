@@ -1,0 +1,72 @@
+#include "transform/ops/tone.h"
+
+void dlpk_map_levels(const dlpk_op_kernels *kernels, const dlpk_op *op, const dlpk_planes *picture)
+{
+    uint8_t table[256];
+    if (op->kind == DLPK_OP_SOLARIZE) {
+        for (int32_t level = 0; level < 256; level++)
+            table[level] = (uint8_t)(level >= op->threshold ? 255 - level : level);
+    } else if (op->kind == DLPK_OP_POSTERIZE) {
+        for (int32_t level = 0; level < 256; level++)
+            table[level] = (uint8_t)(level & op->mask);
+    } else {
+        uint64_t sum = op->kind == DLPK_OP_CONTRAST ? kernels->sum_grey(picture) : 0;
+        float other = (float)sum / (float)((int64_t)picture->width * picture->height);
+        for (int32_t level = 0; level < 256; level++)
+            table[level] = dlpk_shared_level(op, level, other);
+    }
+    for (int channel = 0; channel < picture->channels; channel++)
+        kernels->look_up(picture, channel, table);
+}
+
+void dlpk_autocontrast(const dlpk_op_kernels *kernels, const dlpk_planes *picture, int channel)
+{
+    uint8_t range[2], table[256];
+    kernels->extremes(picture, channel, range);
+    int32_t low = range[0], high = range[1];
+    if (low == high)
+        return;
+    for (int32_t level = 0; level < 256; level++)
+        table[level] = dlpk_stretched_level(level, low, high);
+    kernels->look_up(picture, channel, table);
+}
+
+/* Neighbours are often equal. Each has its own tally, so as not to wait for the other's store. */
+static void count_levels(const dlpk_planes *picture, int channel, uint64_t count[256])
+{
+    enum { TALLIES = 8 };
+    uint32_t tally[256][TALLIES] = {{0}};
+    for (int32_t y = 0; y < picture->height; y++) {
+        const uint8_t *at = dlpk_plane_row(picture, channel, y), *end = at + picture->width;
+        for (; end - at >= TALLIES; at += TALLIES) {
+            DLPK_UNROLL
+            for (int i = 0; i < TALLIES; i++)
+                tally[at[i]][i]++;
+        }
+        for (; at < end; at++)
+            tally[*at][end - at]++;
+    }
+    for (int level = 0; level < 256; level++) {
+        count[level] = 0;
+        for (int i = 0; i < TALLIES; i++)
+            count[level] += tally[level][i];
+    }
+}
+
+void dlpk_equalize(const dlpk_op_kernels *kernels, const dlpk_planes *picture, int channel)
+{
+    uint64_t count[256], darker = 0;
+    count_levels(picture, channel, count);
+    int highest = 255;
+    while (highest > 0 && count[highest] == 0)
+        highest--;
+    uint64_t step = ((uint64_t)picture->width * picture->height - count[highest]) / 255;
+    if (step == 0)
+        return;
+    uint8_t table[256];
+    for (int level = 0; level < 256; level++) {
+        table[level] = dlpk_equalized_level(darker, step);
+        darker += count[level];
+    }
+    kernels->look_up(picture, channel, table);
+}
