@@ -272,6 +272,11 @@ uint64_t dlpk_sample_count(const dlpk_dataset *dataset)
     return dataset ? dataset->summary.samples : 0;
 }
 
+uint64_t dlpk_content_id(const dlpk_dataset *dataset)
+{
+    return dataset ? dataset->summary.content_id : 0;
+}
+
 size_t dlpk_field_count(const dlpk_dataset *dataset)
 {
     return dataset ? dataset->context.schema->field_count : 0;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-static int64_t integer_at(const void *data, dlpk_dtype dtype, size_t at)
+int64_t dlpk_integer_at(const void *data, dlpk_dtype dtype, size_t at)
 {
     switch (dtype) {
     case DLPK_INT8:
@@ -47,7 +47,7 @@ static dlpk_status fill_multi_hot(const dlpk_output *output, const dlpk_field *f
 {
     memset(row, 0, output->row_size);
     for (size_t i = 0, count = value->size / dlpk_dtype_size(field->dtype); i < count; i++) {
-        int64_t number = integer_at(value->data, field->dtype, i);
+        int64_t number = dlpk_integer_at(value->data, field->dtype, i);
         if (number < 0 || number >= output->like.shape[1])
             return dlpk_fail(error, DLPK_ERR_CORRUPT,
                              "'%s' holds %" PRId64 ", which is no class; pack the dataset again",
@@ -71,7 +71,7 @@ dlpk_status dlpk_collate_value(const dlpk_output *output, const dlpk_field *fiel
         return dlpk_fail(error, DLPK_ERR_CORRUPT,
                          "'%s' has a value of the wrong size; pack the dataset again", field->name);
     if (is_class)
-        *(int64_t *)row = integer_at(value->data, field->dtype, 0);
+        *(int64_t *)row = dlpk_integer_at(value->data, field->dtype, 0);
     else if (value->size > 0)
         memcpy(row, value->data, value->size);
     return DLPK_OK;

@@ -4,6 +4,9 @@
 
 #include "loader/outputs.h"
 
+/* Element `at` of an array of any integer dtype. */
+int64_t dlpk_integer_at(const void *data, dlpk_dtype dtype, size_t at);
+
 /* Writes a class, a multi-hot row or plain numbers. A null becomes -1 for a class, NaN for floats
  * and else zeroes. Fails with DLPK_ERR_CORRUPT if the value does not suit the output. */
 dlpk_status dlpk_collate_value(const dlpk_output *output, const dlpk_field *field,

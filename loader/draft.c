@@ -81,11 +81,11 @@ static dlpk_status take_tensors(dlpk_draft *draft, dlpk_error *error)
     return DLPK_OK;
 }
 
-dlpk_status dlpk_draft_open(dlpk_draft *draft, dlpk_step step, uint64_t serial, dlpk_error *error)
+dlpk_status dlpk_draft_open(dlpk_draft *draft, dlpk_turn turn, uint64_t serial, dlpk_error *error)
 {
-    draft->step = step;
+    draft->turn = turn;
     draft->serial = serial;
-    draft->row_count = dlpk_order_rows(&draft->recipe->order, step);
+    draft->row_count = dlpk_order_rows(&draft->recipe->order, turn);
     memset(draft->rows, 0, draft->row_count * sizeof *draft->rows);
     draft->batch = dlpk_batch_create(draft->row_count, draft->recipe->outputs.count, error);
     dlpk_status status = draft->batch ? take_tensors(draft, error) : DLPK_ERR_MEMORY;

@@ -18,7 +18,7 @@ typedef struct dlpk_draft_row {
 
 typedef struct dlpk_draft {
     const dlpk_recipe *recipe;
-    dlpk_step step;
+    dlpk_turn turn;
     uint64_t serial; /* how many drafts the loader opened before this one */
     uint32_t row_count;
     dlpk_draft_row *rows;
@@ -43,7 +43,7 @@ dlpk_status dlpk_draft_init(const dlpk_recipe *recipe, dlpk_draft *out, dlpk_err
 void dlpk_draft_free(dlpk_draft *draft);
 
 /* Takes the memory whose size is known beforehand. A failure leaves the draft as it was. */
-dlpk_status dlpk_draft_open(dlpk_draft *draft, dlpk_step step, uint64_t serial, dlpk_error *error);
+dlpk_status dlpk_draft_open(dlpk_draft *draft, dlpk_turn turn, uint64_t serial, dlpk_error *error);
 void dlpk_draft_begin(dlpk_draft *draft);
 
 /* A failure is kept for dlpk_draft_judge. In loader/row.c. */

@@ -1,62 +1,129 @@
 #include "loader/order.h"
 
-#include "base/random.h"
+#include <inttypes.h>
 
-/* Users rely on a seed giving the same batches in every release, so these must never change. */
-enum { FOR_SHUFFLE = 1, FOR_TRANSFORMS = 2, FOR_SUBSTITUTES = 3 };
+/* Leaves room to add a step to any position. */
+#define MAX_EPOCH_SIZE (UINT64_C(1) << 62)
 
-/* With nine samples in ten damaged, this many tries still fail for one place in 10^11. */
-enum { MAX_SUBSTITUTES = 256 };
-
-static uint64_t epoch_key(const dlpk_order *order, uint64_t epoch, uint64_t purpose)
+static dlpk_status check_dealing(const dlpk_order *order, dlpk_error *error)
 {
-    return dlpk_derive(dlpk_derive(order->seed, epoch), purpose);
+    if (order->rank >= order->world_size)
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "rank is %" PRIu32 ", but world_size is %" PRIu32
+                         "; give both, with ranks counted from 0",
+                         order->rank, order->world_size);
+    if (order->drop_last && order->pad_last)
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "drop_last leaves out the batch that pad_last fills up; choose one");
+    return DLPK_OK;
 }
 
-dlpk_pick dlpk_order_pick(const dlpk_order *order, dlpk_place place)
+/* Fills in what follows from the selection. */
+static dlpk_status measure(dlpk_order *order, dlpk_error *error)
 {
-    if (!order->shuffle)
-        return (dlpk_pick){place.position, true};
-    uint64_t key = epoch_key(order, place.epoch, FOR_SHUFFLE);
-    return (dlpk_pick){dlpk_permute(key, order->sample_count, place.position), true};
+    __uint128_t size = order->given_size
+                           ? order->given_size
+                           : (__uint128_t)order->selection->samples.count * order->repeats;
+    if (size > MAX_EPOCH_SIZE)
+        return dlpk_fail(error, DLPK_ERR_LIMIT,
+                         "an epoch has at most 2^62 samples; lower epoch_size or repeats");
+    order->size = (uint64_t)size;
+    order->cycle = dlpk_order_cycle(order);
+    if (dlpk_order_steps(order) > 0)
+        return DLPK_OK;
+    dlpk_error_set(error, DLPK_ERR_ARGUMENT,
+                   "drop_last leaves no batch of %" PRIu32 " from %" PRIu64 " samples",
+                   order->batch_size, order->size);
+    if (order->world_size > 1)
+        dlpk_error_append(error, " for each of %" PRIu32 " ranks", order->world_size);
+    dlpk_error_append(error, "; lower batch_size or turn drop_last off");
+    return DLPK_ERR_ARGUMENT;
 }
 
-dlpk_pick dlpk_order_substitute(const dlpk_order *order, dlpk_place place, uint32_t attempt)
+dlpk_status dlpk_order_init(const dlpk_provider *provider, const dlpk_loader_options *options,
+                            dlpk_order *out, dlpk_error *error)
 {
-    uint64_t key = dlpk_derive(epoch_key(order, place.epoch, FOR_SUBSTITUTES), place.position);
-    return (dlpk_pick){dlpk_permute(key, order->sample_count, attempt), false};
+    *out = (dlpk_order){
+        .seed = options->seed,
+        .shuffle = options->shuffle,
+        .repeats = DLPK_MAX(options->repeats, 1),
+        .given_size = options->epoch_size,
+        .batch_size = DLPK_MAX(options->batch_size, 1),
+        .rank = options->rank,
+        .world_size = DLPK_MAX(options->world_size, 1),
+        .drop_last = options->drop_last,
+        .pad_last = options->pad_last,
+    };
+    DLPK_TRY(check_dealing(out, error));
+    DLPK_TRY(dlpk_selection_create(provider, options, &out->selection, error));
+    return measure(out, error);
 }
 
-uint32_t dlpk_order_substitute_count(const dlpk_order *order)
+void dlpk_order_free(dlpk_order *order)
 {
-    return (uint32_t)DLPK_MIN(order->sample_count, MAX_SUBSTITUTES);
+    dlpk_selection_destroy(order->selection);
+    order->selection = NULL;
 }
 
-uint64_t dlpk_order_key(const dlpk_order *order, dlpk_place place, uint32_t view)
+dlpk_status dlpk_order_with_selection(const dlpk_order *old, dlpk_selection *selection,
+                                      dlpk_order *out, dlpk_error *error)
 {
-    uint64_t key = epoch_key(order, place.epoch, FOR_TRANSFORMS);
-    return dlpk_derive(dlpk_derive(key, place.position), view);
+    *out = *old;
+    out->selection = selection;
+    dlpk_status status = measure(out, error);
+    if (status != DLPK_OK)
+        dlpk_order_free(out);
+    return status;
+}
+
+static uint64_t step_size(const dlpk_order *order)
+{
+    return (uint64_t)order->batch_size * order->world_size;
 }
 
 uint64_t dlpk_order_steps(const dlpk_order *order)
 {
-    bool has_tail = !order->drop_last && order->sample_count % order->batch_size != 0;
-    return order->sample_count / order->batch_size + has_tail;
+    return dlpk_order_steps_from(order, 0);
 }
 
-uint32_t dlpk_order_rows(const dlpk_order *order, dlpk_step step)
+uint64_t dlpk_order_steps_from(const dlpk_order *order, uint64_t start)
 {
-    uint64_t left = order->sample_count - step.number * order->batch_size;
-    return (uint32_t)DLPK_MIN(left, order->batch_size);
+    uint64_t left = order->size - DLPK_MIN(start, order->size), step = step_size(order);
+    return order->drop_last ? left / step : DLPK_DIV_UP(left, step);
 }
 
-dlpk_place dlpk_order_place(const dlpk_order *order, dlpk_step step, uint32_t row)
+/* Position p goes to rank p mod world size, wherever the turn starts. */
+static uint64_t first_position(const dlpk_order *order, dlpk_turn turn)
 {
-    return (dlpk_place){step.epoch, step.number * order->batch_size + row};
+    uint64_t ranks = order->world_size;
+    return turn.start + (order->rank + ranks - turn.start % ranks) % ranks;
 }
 
-dlpk_step dlpk_order_advance(const dlpk_order *order, dlpk_step step, uint64_t count)
+uint32_t dlpk_order_rows(const dlpk_order *order, dlpk_turn turn)
 {
-    uint64_t steps = dlpk_order_steps(order), number = step.number + count;
-    return (dlpk_step){step.epoch + number / steps, number % steps};
+    if (order->pad_last)
+        return order->batch_size;
+    uint64_t first = first_position(order, turn), end = dlpk_order_turn_end(order, turn);
+    /* A rank without a batch would leave the others waiting for its gradients. */
+    return first < end ? (uint32_t)DLPK_DIV_UP(end - first, order->world_size) : 1;
+}
+
+dlpk_place dlpk_order_place(const dlpk_order *order, dlpk_turn turn, uint32_t row)
+{
+    uint64_t position = first_position(order, turn) + (uint64_t)row * order->world_size;
+    return (dlpk_place){turn.epoch, position};
+}
+
+uint64_t dlpk_order_turn_end(const dlpk_order *order, dlpk_turn turn)
+{
+    return DLPK_MIN(turn.start + step_size(order), order->size);
+}
+
+dlpk_turn dlpk_order_advance(const dlpk_order *order, dlpk_turn turn, uint64_t count)
+{
+    uint64_t left = dlpk_order_steps_from(order, turn.start);
+    if (count < left)
+        return (dlpk_turn){turn.epoch, turn.start + count * step_size(order)};
+    uint64_t beyond = count - left, steps = dlpk_order_steps(order);
+    return (dlpk_turn){turn.epoch + 1 + beyond / steps, beyond % steps * step_size(order)};
 }

@@ -1,18 +1,27 @@
-/* Which sample stands where in an epoch. Everything here is a pure function, so threads need not
- * talk to each other, and neither their number nor the batch size changes a result. */
+/* Which sample stands where in an epoch, and which rank gets it when. Both are pure functions, so
+ * neither threads nor ranks need to talk to each other. The sequence knows nothing of ranks and
+ * batches, which is why a saved position holds for any number and size of them. */
 #ifndef DLPK_LOADER_ORDER_H
 #define DLPK_LOADER_ORDER_H
 
-#include "dlpk.h"
+#include "loader/selection.h"
 
 typedef struct dlpk_order {
+    /* The sequence. */
+    dlpk_selection *selection;
     uint64_t seed;
-    uint64_t sample_count;
-    uint32_t batch_size;
-    bool shuffle, drop_last;
+    dlpk_shuffle shuffle;
+    uint32_t repeats;
+    uint64_t given_size; /* the option epoch_size, or 0 */
+    uint64_t size;       /* positions in an epoch */
+    uint64_t cycle;      /* epochs until all samples have come equally often */
+
+    /* How it is dealt out. */
+    uint32_t batch_size, rank, world_size;
+    bool drop_last, pad_last;
 } dlpk_order;
 
-/* A place in the global sequence. */
+/* A place in the global sequence. Positions past the epoch's size are padding. */
 typedef struct dlpk_place {
     uint64_t epoch, position;
 } dlpk_place;
@@ -22,27 +31,45 @@ typedef struct dlpk_pick {
     bool valid; /* false if the sample only fills the place, and has its own turn elsewhere */
 } dlpk_pick;
 
-/* A batch's turn. */
-typedef struct dlpk_step {
-    uint64_t epoch, number;
-} dlpk_step;
+/* One step of all ranks, which takes the positions from `start` on. After a restored state that
+ * need not be a multiple of anything. */
+typedef struct dlpk_turn {
+    uint64_t epoch, start;
+} dlpk_turn;
 
+/* Checks the options that concern the order. Free `out` even if this fails. */
+dlpk_status dlpk_order_init(const dlpk_provider *provider, const dlpk_loader_options *options,
+                            dlpk_order *out, dlpk_error *error);
+void dlpk_order_free(dlpk_order *order);
+
+/* An order like `old` over another selection, which it takes over, also when it fails. */
+dlpk_status dlpk_order_with_selection(const dlpk_order *old, dlpk_selection *selection,
+                                      dlpk_order *out, dlpk_error *error);
+
+/* The sequence; in loader/sequence.c. */
 dlpk_pick dlpk_order_pick(const dlpk_order *order, dlpk_place place);
+uint64_t dlpk_order_cycle(const dlpk_order *order);
 
-/* Stand-in number `attempt` for a place whose sample is damaged. No stand-in comes twice, and
- * there are dlpk_order_substitute_count of them. */
+/* Stand-in number `attempt` for a place whose sample is damaged. There are
+ * dlpk_order_substitute_count of them, each from another entry of the selection. */
 dlpk_pick dlpk_order_substitute(const dlpk_order *order, dlpk_place place, uint32_t attempt);
 uint32_t dlpk_order_substitute_count(const dlpk_order *order);
 
 /* The key of every random choice that shapes one view of the sample at `place`. */
 uint64_t dlpk_order_key(const dlpk_order *order, dlpk_place place, uint32_t view);
 
-/* How an epoch is cut into batches. */
+/* Steps in a whole epoch, and in what is left of one from `start` on. The same on every rank. */
 uint64_t dlpk_order_steps(const dlpk_order *order);
-uint32_t dlpk_order_rows(const dlpk_order *order, dlpk_step step);
-dlpk_place dlpk_order_place(const dlpk_order *order, dlpk_step step, uint32_t row);
+uint64_t dlpk_order_steps_from(const dlpk_order *order, uint64_t start);
 
-/* The step `count` after `step`, which may lie in a later epoch. */
-dlpk_step dlpk_order_advance(const dlpk_order *order, dlpk_step step, uint64_t count);
+/* This rank's batch of a turn, which has at least one row. */
+uint32_t dlpk_order_rows(const dlpk_order *order, dlpk_turn turn);
+dlpk_place dlpk_order_place(const dlpk_order *order, dlpk_turn turn, uint32_t row);
+
+/* How many positions of the epoch all ranks together have had after a turn. */
+uint64_t dlpk_order_turn_end(const dlpk_order *order, dlpk_turn turn);
+
+/* The turn `count` after `turn`, which may lie in a later epoch. */
+dlpk_turn dlpk_order_advance(const dlpk_order *order, dlpk_turn turn, uint64_t count);
 
 #endif

@@ -83,7 +83,7 @@ static void destroy(void *dataset)
 #define PACK_OPS(read)                                                                             \
     {                                                                                              \
         cursor_create, cursor_destroy, seek, image_info, read, value, key, prefetch, describe,     \
-            destroy                                                                                \
+            destroy, NULL                                                                          \
     }
 
 dlpk_status dlpk_pack_provider(dlpk_dataset *dataset, bool use_seek_index, dlpk_provider *out,
@@ -101,6 +101,7 @@ dlpk_status dlpk_pack_provider(dlpk_dataset *dataset, bool use_seek_index, dlpk_
         .fields = schema->fields,
         .field_count = schema->field_count,
         .class_count = schema->class_count,
+        .content_id = dlpk_content_id(dataset),
     };
     return DLPK_OK;
 }

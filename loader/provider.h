@@ -42,6 +42,10 @@ typedef struct dlpk_provider_ops {
 
     /* Called once, after the last cursor is gone. May be NULL. */
     void (*destroy)(void *context);
+
+    /* As dlpk_select. May be NULL. */
+    dlpk_status (*select)(void *context, const char *filter, uint64_t **samples, uint64_t *count,
+                          dlpk_error *error);
 } dlpk_provider_ops;
 
 typedef struct dlpk_provider {
@@ -51,6 +55,7 @@ typedef struct dlpk_provider {
     const dlpk_field *fields; /* valid until `destroy` */
     size_t field_count;
     size_t class_count;
+    uint64_t content_id; /* as dlpk_content_id; 0 where that is not known */
 } dlpk_provider;
 
 /* A provider that keeps `dataset` alive. Without `use_seek_index` every JPEG is read whole and

@@ -14,14 +14,14 @@ static uint64_t ticket_of(const dlpk_readahead *ahead, uint64_t serial, const dl
     return serial * ahead->order->batch_size + run->first_row;
 }
 
-/* Hints the rows from `first` on, counted from the start of the batch at `step`. */
-static void hint(const dlpk_readahead *ahead, void *cursor, dlpk_step step, uint64_t first)
+/* Hints the rows from `first` on, counted from the start of the batch at `turn`. */
+static void hint(const dlpk_readahead *ahead, void *cursor, dlpk_turn turn, uint64_t first)
 {
     const dlpk_order *order = ahead->order;
     uint64_t samples[HINTS_AT_ONCE];
     size_t count = 0;
     for (uint64_t at = first; at < first + HINTS_AT_ONCE; at++) {
-        dlpk_step later = dlpk_order_advance(order, step, at / order->batch_size);
+        dlpk_turn later = dlpk_order_advance(order, turn, at / order->batch_size);
         uint32_t row = (uint32_t)(at % order->batch_size);
         if (row < dlpk_order_rows(order, later))
             samples[count++] = dlpk_order_pick(order, dlpk_order_place(order, later, row)).sample;
@@ -30,7 +30,7 @@ static void hint(const dlpk_readahead *ahead, void *cursor, dlpk_step step, uint
 }
 
 /* Hints somewhat more rows than the run uses up, until they reach far enough ahead. */
-static void deepen(dlpk_readahead *ahead, void *cursor, dlpk_step step, uint64_t serial,
+static void deepen(dlpk_readahead *ahead, void *cursor, dlpk_turn turn, uint64_t serial,
                    const dlpk_run *run)
 {
     uint64_t ticket = ticket_of(ahead, serial, run), batch_start = ticket - run->first_row;
@@ -39,19 +39,19 @@ static void deepen(dlpk_readahead *ahead, void *cursor, dlpk_step step, uint64_t
     for (uint32_t given = 0; given < 2 * run->row_count && seen < goal;) {
         uint64_t first = DLPK_MAX(seen, ticket);
         if (atomic_compare_exchange_weak(&ahead->hinted_until, &seen, first + HINTS_AT_ONCE)) {
-            hint(ahead, cursor, step, first - batch_start);
+            hint(ahead, cursor, turn, first - batch_start);
             given += HINTS_AT_ONCE;
         }
     }
 }
 
 void dlpk_readahead_before(dlpk_readahead *ahead, dlpk_io_watch *watch, void *cursor,
-                           dlpk_step step, uint64_t serial, const dlpk_run *run)
+                           dlpk_turn turn, uint64_t serial, const dlpk_run *run)
 {
     if (!ahead->provider->ops->prefetch)
         return;
     if (ticket_of(ahead, serial, run) < ahead->cold_until)
-        deepen(ahead, cursor, step, serial, run);
+        deepen(ahead, cursor, turn, serial, run);
     struct rusage usage;
     watch->watching = run->start_ns >= watch->due_ns && getrusage(RUSAGE_THREAD, &usage) == 0;
     if (watch->watching) {

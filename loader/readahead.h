@@ -26,9 +26,9 @@ typedef struct dlpk_io_watch {
     bool watching;
 } dlpk_io_watch;
 
-/* Call these around each run of the batch that has this step and serial number. */
+/* Call these around each run of the batch that has this turn and serial number. */
 void dlpk_readahead_before(dlpk_readahead *ahead, dlpk_io_watch *watch, void *cursor,
-                           dlpk_step step, uint64_t serial, const dlpk_run *run);
+                           dlpk_turn turn, uint64_t serial, const dlpk_run *run);
 void dlpk_readahead_after(dlpk_readahead *ahead, dlpk_io_watch *watch, uint64_t serial,
                           const dlpk_run *run);
 

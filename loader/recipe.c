@@ -30,19 +30,6 @@ static dlpk_status check_options(const dlpk_loader_options *options, dlpk_error 
     return DLPK_OK;
 }
 
-static dlpk_status check_epoch_has_batches(const dlpk_order *order, dlpk_error *error)
-{
-    if (order->sample_count == 0)
-        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                         "the dataset has no samples to load; check what was packed");
-    if (dlpk_order_steps(order) == 0)
-        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                         "drop_last leaves no batch of %" PRIu32 " from %" PRIu64
-                         " samples; lower batch_size or turn drop_last off",
-                         order->batch_size, order->sample_count);
-    return DLPK_OK;
-}
-
 /* One batch more than gives each thread some rows to go on with while a slow image holds up the
  * oldest batch. Small images are quick and cheap to keep, so a thread gets more of those. */
 static uint32_t default_prefetch(const dlpk_recipe *recipe)
@@ -63,14 +50,7 @@ dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_op
     dlpk_loader_options options;
     DLPK_TRY(dlpk_options_copy(&options, sizeof options, given, "DLPK_LOADER_OPTIONS_INIT", error));
     DLPK_TRY(check_options(&options, error));
-    out->order = (dlpk_order){
-        .seed = options.seed,
-        .sample_count = provider->sample_count,
-        .batch_size = DLPK_MAX(options.batch_size, 1),
-        .shuffle = options.shuffle == DLPK_SHUFFLE_ON,
-        .drop_last = options.drop_last,
-    };
-    DLPK_TRY(check_epoch_has_batches(&out->order, error));
+    DLPK_TRY(dlpk_order_init(provider, &options, &out->order, error));
     DLPK_TRY(dlpk_outputs_choose(provider, &options, &out->outputs, error));
 
     dlpk_pixel_format format = {options.dtype, (int32_t)options.channels,
@@ -83,7 +63,7 @@ dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_op
         out->allocator = *options.allocator;
     out->layout = options.layout;
     out->on_error = options.on_error;
-    out->max_rows = dlpk_order_rows(&out->order, (dlpk_step){0, 0});
+    out->max_rows = out->order.batch_size; /* however few are selected now, a setter may add more */
     out->threads = options.threads ? options.threads : dlpk_usable_processors();
     out->prefetch = options.prefetch ? options.prefetch : default_prefetch(out);
     return DLPK_OK;
@@ -95,6 +75,7 @@ void dlpk_recipe_free(dlpk_recipe *recipe)
         recipe->backend.ops->destroy(recipe->backend.context);
     dlpk_pipeline_destroy(recipe->pipeline);
     dlpk_outputs_free(&recipe->outputs);
+    dlpk_order_free(&recipe->order);
     if (recipe->provider.ops->destroy)
         recipe->provider.ops->destroy(recipe->provider.context);
 }

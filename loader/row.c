@@ -121,7 +121,7 @@ static dlpk_status try_row(dlpk_draft *draft, const dlpk_tools *tools, uint32_t 
 {
     const dlpk_recipe *recipe = draft->recipe;
     dlpk_draft_row *state = &draft->rows[row];
-    dlpk_place place = dlpk_order_place(&recipe->order, draft->step, row);
+    dlpk_place place = dlpk_order_place(&recipe->order, draft->turn, row);
     dlpk_pick pick = state->substitutes == 0
                          ? dlpk_order_pick(&recipe->order, place)
                          : dlpk_order_substitute(&recipe->order, place, state->substitutes - 1);

@@ -231,14 +231,15 @@ bool dlpk_workers_wait(dlpk_workers *team, uint32_t slot, uint64_t deadline_ns)
     return complete;
 }
 
-void dlpk_workers_cancel(dlpk_workers *team)
+void dlpk_workers_cancel(dlpk_workers *team, uint32_t first_slot, uint32_t count)
 {
-    for (uint32_t slot = 0; slot < team->slot_count; slot++) {
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t slot = (first_slot + i) % team->slot_count;
         uint32_t withdrawn = atomic_exchange(&team->slots[slot].unclaimed, 0);
         if (withdrawn > 0 &&
             atomic_fetch_sub(&team->slots[slot].unfinished, withdrawn) == withdrawn)
             mark_complete(team, slot);
     }
-    for (uint32_t slot = 0; slot < team->slot_count; slot++)
-        dlpk_workers_wait(team, slot, DLPK_NO_DEADLINE);
+    for (uint32_t i = 0; i < count; i++)
+        dlpk_workers_wait(team, (first_slot + i) % team->slot_count, DLPK_NO_DEADLINE);
 }

@@ -38,7 +38,8 @@ void dlpk_workers_set_oldest(dlpk_workers *team, uint32_t slot);
 /* Whether the slot became complete before dlpk_now_ns() reached the deadline. */
 bool dlpk_workers_wait(dlpk_workers *team, uint32_t slot, uint64_t deadline_ns);
 
-/* Withdraws the rows that nobody has claimed, and waits for the runs under way. */
-void dlpk_workers_cancel(dlpk_workers *team);
+/* For `count` slots round the ring, withdraws the rows that nobody has claimed, and waits for the
+ * runs under way. */
+void dlpk_workers_cancel(dlpk_workers *team, uint32_t first_slot, uint32_t count);
 
 #endif

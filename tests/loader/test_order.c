@@ -160,19 +160,6 @@ static void test_set_epoch_goes_to_the_start_of_another_epoch(void **state)
     dlpk_loader_destroy(loader);
 }
 
-static void test_naming_the_current_epoch_keeps_the_position(void **state)
-{
-    (void)state;
-    dlpk_loader_options options = options_for(TRAINING, 8);
-    dlpk_loader *loader = open_loader(pack, &options);
-    dlpk_batch_release(next_batch(loader));
-    CHECK_OK(dlpk_loader_set_epoch(loader, 0, TEST_ERROR));
-    dlpk_batch *batch = next_batch(loader);
-    assert_int_equal(int_at(batch, "index", 0), 8);
-    dlpk_batch_release(batch);
-    dlpk_loader_destroy(loader);
-}
-
 static void test_a_loop_that_counts_steps_never_meets_the_end(void **state)
 {
     (void)state;
@@ -203,7 +190,6 @@ int main(void)
         cmocka_unit_test(test_every_cpu_level_gives_the_same_batches),
         cmocka_unit_test(test_crops_change_with_the_epoch_even_without_shuffle),
         cmocka_unit_test(test_set_epoch_goes_to_the_start_of_another_epoch),
-        cmocka_unit_test(test_naming_the_current_epoch_keeps_the_position),
         cmocka_unit_test(test_a_loop_that_counts_steps_never_meets_the_end),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);

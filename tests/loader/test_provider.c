@@ -94,13 +94,14 @@ static void destroy(void *context)
 
 static dlpk_status try_shelf(shelf *from, const dlpk_loader_options *options, dlpk_loader **out)
 {
-    static const dlpk_provider_ops ops = {cursor_create, free, seek,     image_info, image_read,
-                                          value,         NULL, prefetch, describe,   destroy};
+    static const dlpk_provider_ops ops = {cursor_create, free,    seek, image_info,
+                                          image_read,    value,   NULL, prefetch,
+                                          describe,      destroy, NULL};
     static const dlpk_field fields[] = {
         {.name = "image", .meaning = DLPK_MEANING_IMAGE, .dtype = DLPK_UINT8},
         {.name = "label", .meaning = DLPK_MEANING_CLASS, .dtype = DLPK_INT32},
     };
-    dlpk_provider provider = {&ops, from, SAMPLES, fields, DLPK_COUNT(fields), SAMPLES};
+    dlpk_provider provider = {&ops, from, SAMPLES, fields, DLPK_COUNT(fields), SAMPLES, 0};
     return dlpk_loader_create_from(&provider, options, out, TEST_ERROR);
 }
 

@@ -52,7 +52,7 @@ static void exercise(uint32_t threads)
             assert_int_equal(counts.visited_at_completion[slot], counts.rows[slot]);
             post(team, &counts, slot, &random);
         }
-        dlpk_workers_cancel(team);
+        dlpk_workers_cancel(team, 0, SLOTS);
     }
     dlpk_workers_destroy(team);
 }

@@ -1,0 +1,221 @@
+#include "loader/ring.h"
+
+#include "loader/readahead.h"
+
+/* Padded, as each thread keeps writing to its own. */
+typedef struct thread_state {
+    _Alignas(64) dlpk_tools tools;
+    dlpk_io_watch watch;
+} thread_state;
+
+struct dlpk_ring {
+    const dlpk_recipe *recipe;
+    dlpk_workers *workers;
+    thread_state *threads;
+    dlpk_draft *drafts;
+    uint32_t thread_count, draft_count; /* made so far; in the end those of the recipe */
+    dlpk_readahead readahead;
+    _Atomic uint64_t first_wanted; /* drafts with a lower serial number are given up */
+
+    _Alignas(64) uint32_t oldest; /* the open drafts follow one another from this one */
+    uint32_t open_count;
+    uint64_t serial;
+    uint64_t batches, samples, skipped;
+};
+
+static bool is_wanted(const dlpk_ring *ring, const dlpk_draft *draft)
+{
+    return draft->serial >= ring->first_wanted;
+}
+
+static void load_run(void *context, const dlpk_run *run)
+{
+    dlpk_ring *ring = context;
+    dlpk_draft *draft = &ring->drafts[run->slot];
+    thread_state *thread = &ring->threads[run->thread];
+    dlpk_readahead_before(&ring->readahead, &thread->watch, thread->tools.cursor, draft->turn,
+                          draft->serial, run);
+    for (uint32_t i = 0; i < run->row_count && is_wanted(ring, draft); i++)
+        dlpk_draft_load_row(draft, &thread->tools, run->first_row + i);
+    dlpk_readahead_after(&ring->readahead, &thread->watch, draft->serial, run);
+}
+
+static void submit(void *context, uint32_t slot)
+{
+    dlpk_ring *ring = context;
+    if (is_wanted(ring, &ring->drafts[slot]))
+        dlpk_draft_submit(&ring->drafts[slot]);
+}
+
+static uint32_t slot_at(const dlpk_ring *ring, uint32_t from_oldest)
+{
+    return (ring->oldest + from_oldest) % ring->draft_count;
+}
+
+static void start_round(dlpk_ring *ring, uint32_t slot)
+{
+    dlpk_draft_begin(&ring->drafts[slot]);
+    dlpk_workers_post(ring->workers, slot, ring->drafts[slot].row_count);
+}
+
+dlpk_status dlpk_ring_fill(dlpk_ring *ring, dlpk_turn first, bool across_epochs, dlpk_error *error)
+{
+    for (; ring->open_count < ring->draft_count; ring->open_count++, ring->serial++) {
+        dlpk_turn turn = dlpk_order_advance(&ring->recipe->order, first, ring->open_count);
+        if (turn.epoch != first.epoch && !across_epochs)
+            break;
+        uint32_t slot = slot_at(ring, ring->open_count);
+        dlpk_status status = dlpk_draft_open(&ring->drafts[slot], turn, ring->serial, error);
+        if (status != DLPK_OK)
+            return ring->open_count > 0 ? DLPK_OK : status;
+        start_round(ring, slot);
+    }
+    return DLPK_OK;
+}
+
+static void retire_oldest(dlpk_ring *ring)
+{
+    dlpk_draft_drop(&ring->drafts[ring->oldest]);
+    ring->oldest = slot_at(ring, 1);
+    ring->open_count--;
+    dlpk_workers_set_oldest(ring->workers, ring->oldest);
+}
+
+static dlpk_status await_oldest(dlpk_ring *ring, uint64_t deadline_ns, dlpk_error *error)
+{
+    while (dlpk_workers_wait(ring->workers, ring->oldest, deadline_ns)) {
+        dlpk_status status = dlpk_draft_judge(&ring->drafts[ring->oldest], error);
+        if (status != DLPK_NOT_READY)
+            return status;
+        start_round(ring, ring->oldest);
+    }
+    return DLPK_NOT_READY;
+}
+
+dlpk_status dlpk_ring_take(dlpk_ring *ring, uint64_t deadline_ns, dlpk_batch **out, bool *taken,
+                           dlpk_error *error)
+{
+    *taken = false;
+    dlpk_status status = await_oldest(ring, deadline_ns, error);
+    if (status == DLPK_NOT_READY)
+        return status;
+    if (status == DLPK_OK) {
+        dlpk_draft *draft = &ring->drafts[ring->oldest];
+        DLPK_TRY(dlpk_draft_deliver(draft, out, error));
+        ring->batches++;
+        ring->samples += draft->row_count;
+        if (ring->recipe->on_error == DLPK_ON_ERROR_SKIP)
+            for (uint32_t row = 0; row < draft->row_count; row++)
+                ring->skipped += draft->rows[row].substitutes > 0;
+    }
+    retire_oldest(ring);
+    *taken = true;
+    return status;
+}
+
+static void give_up_oldest(dlpk_ring *ring, uint32_t count)
+{
+    if (count == 0)
+        return;
+    ring->first_wanted = ring->drafts[ring->oldest].serial + count;
+    dlpk_workers_cancel(ring->workers, ring->oldest, count);
+    for (uint32_t i = 0; i < count; i++) {
+        ring->recipe->backend.ops->finish(ring->drafts[ring->oldest].flight);
+        retire_oldest(ring);
+    }
+    if (ring->open_count == 0)
+        ring->readahead.hinted_until = 0;
+}
+
+void dlpk_ring_skip_to(dlpk_ring *ring, dlpk_turn turn)
+{
+    uint32_t before = 0;
+    for (; before < ring->open_count; before++) {
+        dlpk_turn open = ring->drafts[slot_at(ring, before)].turn;
+        if (open.epoch == turn.epoch && open.start == turn.start)
+            break;
+    }
+    give_up_oldest(ring, before);
+}
+
+void dlpk_ring_clear(dlpk_ring *ring)
+{
+    give_up_oldest(ring, ring->open_count);
+}
+
+void dlpk_ring_count(const dlpk_ring *ring, dlpk_stats *stats)
+{
+    stats->batches = ring->batches;
+    stats->samples = ring->samples;
+    stats->skipped = ring->skipped;
+    stats->threads = ring->thread_count;
+}
+
+static dlpk_status create_drafts(dlpk_ring *ring, dlpk_error *error)
+{
+    ring->drafts = dlpk_alloc(ring->recipe->prefetch, sizeof(dlpk_draft), error);
+    if (!ring->drafts)
+        return DLPK_ERR_MEMORY;
+    while (ring->draft_count < ring->recipe->prefetch)
+        DLPK_TRY(dlpk_draft_init(ring->recipe, &ring->drafts[ring->draft_count++], error));
+    return DLPK_OK;
+}
+
+static dlpk_status create_threads(dlpk_ring *ring, dlpk_error *error)
+{
+    const dlpk_recipe *recipe = ring->recipe;
+    const dlpk_provider *provider = &recipe->provider;
+    const dlpk_backend *backend = &recipe->backend;
+    ring->threads =
+        dlpk_alloc_aligned(_Alignof(thread_state), recipe->threads * sizeof(thread_state), error);
+    if (!ring->threads)
+        return DLPK_ERR_MEMORY;
+    while (ring->thread_count < recipe->threads) {
+        thread_state *thread = &ring->threads[ring->thread_count++];
+        *thread = (thread_state){0};
+        DLPK_TRY(provider->ops->cursor_create(provider->context, &thread->tools.cursor, error));
+        DLPK_TRY(
+            backend->ops->worker_create(backend->context, &thread->tools.backend_worker, error));
+    }
+    ring->readahead.provider = provider;
+    ring->readahead.order = &recipe->order;
+    ring->readahead.thread_count = recipe->threads;
+    dlpk_work work = {ring, load_run, submit};
+    return dlpk_workers_create(&work, recipe->threads, recipe->prefetch, &ring->workers, error);
+}
+
+dlpk_status dlpk_ring_create(const dlpk_recipe *recipe, dlpk_ring **out, dlpk_error *error)
+{
+    dlpk_ring *ring = dlpk_alloc_aligned(_Alignof(dlpk_ring), sizeof *ring, error);
+    if (!ring)
+        return DLPK_ERR_MEMORY;
+    *ring = (dlpk_ring){.recipe = recipe};
+    dlpk_status status = create_drafts(ring, error);
+    if (status == DLPK_OK)
+        status = create_threads(ring, error);
+    if (status == DLPK_OK)
+        *out = ring;
+    else
+        dlpk_ring_destroy(ring);
+    return status;
+}
+
+void dlpk_ring_destroy(dlpk_ring *ring)
+{
+    if (!ring)
+        return;
+    dlpk_ring_clear(ring);
+    dlpk_workers_destroy(ring->workers);
+    for (uint32_t i = 0; i < ring->thread_count; i++) {
+        const dlpk_tools *tools = &ring->threads[i].tools;
+        if (tools->backend_worker)
+            ring->recipe->backend.ops->worker_destroy(tools->backend_worker);
+        if (tools->cursor)
+            ring->recipe->provider.ops->cursor_destroy(tools->cursor);
+    }
+    for (uint32_t i = 0; i < ring->draft_count; i++)
+        dlpk_draft_free(&ring->drafts[i]);
+    free(ring->drafts);
+    free(ring->threads);
+    free(ring);
+}
