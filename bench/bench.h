@@ -3,8 +3,8 @@
 #ifndef DLPK_BENCH_BENCH_H
 #define DLPK_BENCH_BENCH_H
 
+#include "base/listener.h"
 #include "bench/machine.h"
-#include "pack/listener.h"
 
 #define DLPK_BENCH_MAX_REPEATS 100
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "pack/listener.h"
+#include "base/listener.h"
 
 typedef struct dlpk_memory_peak {
     uint64_t own_bytes;    /* anonymous pages, swapped ones included, and page tables */

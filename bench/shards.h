@@ -2,8 +2,8 @@
 #ifndef DLPK_BENCH_SHARDS_H
 #define DLPK_BENCH_SHARDS_H
 
+#include "base/listener.h"
 #include "bench/files.h"
-#include "pack/listener.h"
 
 /* What the users of shards know without reading them. */
 typedef struct dlpk_shard_set {

@@ -2,9 +2,9 @@
  * slab at a time while the clocks stand still, so the workload need not fit in memory. */
 #include "bench/trial.h"
 
+#include "base/crew.h"
 #include "base/file.h"
 #include "base/random.h"
-#include "pack/crew.h"
 
 enum { SLAB_BYTES = 256 << 20 };
 

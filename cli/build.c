@@ -53,6 +53,8 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
          .number = &min_side, .least = 1, .most = DLPK_MAX_SIDE},
         {"max-pixels", 0, "N", "refuse images of more pixels than this (default 2^30)",
          .number = &writer->max_pixels, .least = 1, .most = INT64_MAX},
+        {"filter", 0, "EXPR", "pack only the samples that pass, as in 'width >= 256'",
+         .text = &out->build.filter},
         {"on-error", .help = "stop (the default) at a bad image, or skip and list it",
          .choice = &on_error, .choices = error_rules},
         {"order",
@@ -143,6 +145,8 @@ static void print_summary(const request *r, const dlpk_source *source,
     if (packed->turned > 0)
         dlpk_cli_say("  turned     %s, by EXIF orientation",
                      dlpk_words_count(packed->turned, "image").text);
+    if (packed->filtered > 0)
+        dlpk_cli_say("  filtered   %s out", dlpk_words_count(packed->filtered, "sample").text);
     if (report->skipped_count > 0)
         dlpk_cli_say("  skipped    %s, named above",
                      dlpk_words_count(report->skipped_count, "file").text);

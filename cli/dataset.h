@@ -7,6 +7,13 @@
 
 #define DLPK_DATASET_HELP "\n\nA DATASET is a .dlpk file, several, a folder of them or a pattern."
 
+#define DLPK_FILTER_OPTION(into)                                                                   \
+    {                                                                                              \
+        "filter", 0, "EXPR",                                                                       \
+            "only the samples that pass, as in 'label == \"cat\" and width >= 256'",               \
+            .text = (into)                                                                         \
+    }
+
 /* Parses the arguments and opens the operands. Returns NULL when the command should end with
  * `*exit_status` instead. */
 dlpk_dataset *dlpk_cli_open_dataset(const dlpk_usage *usage, int count, char **arguments,

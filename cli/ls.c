@@ -6,6 +6,7 @@
 #include "cli/print.h"
 #include "cli/value.h"
 #include "format/cursor.h"
+#include "format/subset.h"
 #include "unpack/label.h"
 
 /* The table shows larger values by their size alone. */
@@ -105,29 +106,35 @@ static void print_table_line(const dlpk_schema *schema, const line *l)
     putchar('\n');
 }
 
-static dlpk_status list(dlpk_dataset *dataset, bool json, dlpk_error *error)
+static dlpk_status list(dlpk_dataset *dataset, const char *filter, bool json, dlpk_error *error)
 {
     const dlpk_schema *schema = dlpk_dataset_schema(dataset);
     line l = {.values = dlpk_alloc_zeroed(schema->field_count, sizeof *l.values, error)};
     if (!l.values)
         return DLPK_ERR_MEMORY;
     dlpk_cursor *cursor = NULL;
-    dlpk_status status = dlpk_cursor_create(dataset, &cursor, error);
-    for (; status == DLPK_OK && l.index < dlpk_sample_count(dataset) && !ferror(stdout);
-         l.index++) {
+    dlpk_subset subset;
+    dlpk_status status = dlpk_subset_choose(dataset, filter, &subset, error);
+    if (status == DLPK_OK)
+        status = dlpk_cursor_create(dataset, &cursor, error);
+    for (uint64_t i = 0; status == DLPK_OK && i < subset.count && !ferror(stdout); i++) {
+        l.index = dlpk_subset_at(&subset, i);
         status = read_line(cursor, schema, &l, error);
         if (status == DLPK_OK)
             (json ? print_json_line : print_table_line)(schema, &l);
     }
     dlpk_cursor_destroy(cursor);
+    free(subset.indices);
     free(l.values);
     return status;
 }
 
 int dlpk_cli_ls(int count, char **arguments)
 {
+    const char *filter = NULL;
     bool json = false;
     const dlpk_option options[] = {
+        DLPK_FILTER_OPTION(&filter),
         {"json", .help = "print a JSON object for each sample, one a line", .flag = &json},
     };
     const dlpk_usage usage = {
@@ -143,7 +150,7 @@ int dlpk_cli_ls(int count, char **arguments)
     int exit_status;
     dlpk_dataset *dataset = dlpk_cli_open_dataset(&usage, count, arguments, &exit_status);
     dlpk_error error;
-    if (dataset && list(dataset, json, &error) != DLPK_OK)
+    if (dataset && list(dataset, filter, json, &error) != DLPK_OK)
         exit_status = dlpk_cli_fail(&error);
     dlpk_close(dataset);
     return exit_status;

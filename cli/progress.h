@@ -2,7 +2,7 @@
 #ifndef DLPK_CLI_PROGRESS_H
 #define DLPK_CLI_PROGRESS_H
 
-#include "pack/listener.h"
+#include "base/listener.h"
 
 typedef struct dlpk_progress {
     dlpk_listener listener; /* prints notes, draws the bar and cancels after a signal */

@@ -1,10 +1,12 @@
+#include <stdlib.h>
+
 #include "cli/commands.h"
 #include "cli/dataset.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "unpack/folder.h"
 
-static int unpack(dlpk_dataset *dataset, const char *folder, bool force, bool quiet)
+static int unpack(const dlpk_subset *subset, const char *folder, bool force, bool quiet)
 {
     dlpk_cli_catch_signals();
     dlpk_progress progress;
@@ -12,7 +14,7 @@ static int unpack(dlpk_dataset *dataset, const char *folder, bool force, bool qu
     dlpk_unpack_report report;
     dlpk_error error;
     dlpk_status status =
-        dlpk_unpack_folder(dataset, folder, force, &progress.listener, &report, &error);
+        dlpk_unpack_folder(subset, folder, force, &progress.listener, &report, &error);
     dlpk_progress_clear(&progress);
     if (status != DLPK_OK && report.files > 0)
         dlpk_error_append(&error, " (after %s)", dlpk_words_count(report.files, "whole file").text);
@@ -32,13 +34,14 @@ static int unpack(dlpk_dataset *dataset, const char *folder, bool force, bool qu
 int dlpk_cli_unpack(int count, char **arguments)
 {
     static const char *const targets[] = {"folder", NULL};
-    const char *folder = NULL;
+    const char *folder = NULL, *filter = NULL;
     int target = 0;
     bool force = false, quiet = false;
     const dlpk_option options[] = {
         {"output", 'o', "DIR", "the folder to write into", .required = true, .text = &folder},
         {"to", .help = "the layout to write: files under their keys", .choice = &target,
          .choices = targets},
+        DLPK_FILTER_OPTION(&filter),
         {"force", 'f', .help = "replace files that are there already", .flag = &force},
         {"quiet", 'q', .help = "print only errors", .flag = &quiet},
     };
@@ -54,8 +57,14 @@ int dlpk_cli_unpack(int count, char **arguments)
     };
     int exit_status;
     dlpk_dataset *dataset = dlpk_cli_open_dataset(&usage, count, arguments, &exit_status);
-    if (dataset)
-        exit_status = unpack(dataset, folder, force, quiet);
+    if (!dataset)
+        return exit_status;
+    dlpk_subset subset;
+    dlpk_error error;
+    exit_status = dlpk_subset_choose(dataset, filter, &subset, &error) == DLPK_OK
+                      ? unpack(&subset, folder, force, quiet)
+                      : dlpk_cli_fail(&error);
+    free(subset.indices);
     dlpk_close(dataset);
     return exit_status;
 }

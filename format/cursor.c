@@ -120,25 +120,12 @@ static dlpk_status open_record(dlpk_cursor *cursor, dlpk_error *error)
                      "the record at byte %" PRIu64 " comes from another pack", extent.offset);
 }
 
-static dlpk_status decode_info(const dlpk_cell *cell, dlpk_stored_image *out, dlpk_error *error)
-{
-    dlpk_image_cell image;
-    if (cell->is_null) {
-        *out = (dlpk_stored_image){.is_null = true};
-        return DLPK_OK;
-    }
-    memcpy(&image, cell->data, sizeof image);
-    if (!dlpk_image_cell_decode(&image, out))
-        return dlpk_fail(error, DLPK_ERR_CORRUPT, "the description of its image is malformed");
-    return DLPK_OK;
-}
-
 static dlpk_status read_info(dlpk_cursor *cursor, size_t field, dlpk_stored_image *out,
                              dlpk_error *error)
 {
     dlpk_cell cell;
     DLPK_TRY(read_cell(cursor, 1 + field, &cell, error));
-    return decode_info(&cell, out, error);
+    return dlpk_image_cell_read(&cell, out, error);
 }
 
 /* The caller may have planned a crop from the column, so the record must not say otherwise. */
@@ -159,7 +146,7 @@ static dlpk_status read_index(dlpk_cursor *cursor, size_t field, dlpk_stored_ima
 {
     const dlpk_head_entry *entry = &cursor->reader.head.columns[1 + field];
     DLPK_TRY(open_image(cursor, field, error));
-    DLPK_TRY(decode_info(&entry->cell, out, error));
+    DLPK_TRY(dlpk_image_cell_read(&entry->cell, out, error));
     if (out->is_null)
         return DLPK_OK;
     out->size = entry->blobs[DLPK_BLOB_DATA].size;

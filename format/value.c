@@ -209,6 +209,19 @@ bool dlpk_image_cell_decode(const dlpk_image_cell *cell, dlpk_stored_image *out)
            cell->orientation <= 8;
 }
 
+dlpk_status dlpk_image_cell_read(const dlpk_cell *cell, dlpk_stored_image *out, dlpk_error *error)
+{
+    dlpk_image_cell image;
+    if (cell->is_null) {
+        *out = (dlpk_stored_image){.is_null = true};
+        return DLPK_OK;
+    }
+    memcpy(&image, cell->data, sizeof image);
+    if (!dlpk_image_cell_decode(&image, out))
+        return dlpk_fail(error, DLPK_ERR_CORRUPT, "the description of its image is malformed");
+    return DLPK_OK;
+}
+
 dlpk_status dlpk_image_cell_make(const dlpk_stored_image *image, dlpk_image_cell *out,
                                  dlpk_error *error)
 {

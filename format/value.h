@@ -3,7 +3,7 @@
 #ifndef DLPK_FORMAT_VALUE_H
 #define DLPK_FORMAT_VALUE_H
 
-#include "format/layout.h"
+#include "format/head.h"
 #include "format/record.h"
 
 /* Checks a value that is not null and no image, and fills in its `length`, `shape` and `ndim`.
@@ -25,5 +25,8 @@ dlpk_status dlpk_image_cell_make(const dlpk_stored_image *image, dlpk_image_cell
 
 /* Fills `info` and `is_source`, and clears the rest. False if the cell is impossible. */
 bool dlpk_image_cell_decode(const dlpk_image_cell *cell, dlpk_stored_image *out);
+
+/* The same for a cell of an image column, which may be null. */
+dlpk_status dlpk_image_cell_read(const dlpk_cell *cell, dlpk_stored_image *out, dlpk_error *error);
 
 #endif

@@ -118,6 +118,7 @@ void dlpk_pack_counts_add(dlpk_pack_counts *sum, const dlpk_pack_counts *more)
     sum->slow_jpegs += more->slow_jpegs;
     sum->shrunk += more->shrunk;
     sum->turned += more->turned;
+    sum->filtered += more->filtered;
 }
 
 static dlpk_status prepare_image(dlpk_preparer *preparer, size_t field, const dlpk_value *value,

@@ -21,6 +21,7 @@ typedef struct dlpk_pack_counts {
     uint64_t fast_path;
     uint64_t slow_jpegs; /* JPEGs without a seek index */
     uint64_t shrunk, turned;
+    uint64_t filtered; /* samples that a filter left out */
 } dlpk_pack_counts;
 
 void dlpk_pack_counts_add(dlpk_pack_counts *sum, const dlpk_pack_counts *more);

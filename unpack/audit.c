@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/crew.h"
 #include "codec/codec.h"
 #include "format/cursor.h"
-#include "pack/crew.h"
 
 typedef struct finding {
     uint64_t index;

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/names.h"
 #include "codec/codec.h"
 #include "format/cursor.h"
-#include "pack/sources/names.h"
 #include "unpack/destination.h"
 #include "unpack/label.h"
 #include "unpack/paths.h"
@@ -107,14 +107,15 @@ static dlpk_status visit_image(job *j, uint64_t index, size_t field, dlpk_error 
     return write_image(j, field, path, error);
 }
 
-static dlpk_status visit_samples(job *j, uint64_t count, bool writing, dlpk_error *error)
+static dlpk_status visit_samples(job *j, const dlpk_subset *subset, bool writing, dlpk_error *error)
 {
     j->writing = writing;
     dlpk_paths_free(&j->paths);
-    for (uint64_t index = 0; index < count; index++) {
-        DLPK_TRY(dlpk_listener_progress(j->listener, writing ? index : 0, count, error));
-        if (writing && index + READ_AHEAD < count)
-            dlpk_cursor_prefetch(j->cursor, index + READ_AHEAD);
+    for (uint64_t i = 0; i < subset->count; i++) {
+        uint64_t index = dlpk_subset_at(subset, i);
+        DLPK_TRY(dlpk_listener_progress(j->listener, writing ? i : 0, subset->count, error));
+        if (writing && i + READ_AHEAD < subset->count)
+            dlpk_cursor_prefetch(j->cursor, dlpk_subset_at(subset, i + READ_AHEAD));
         DLPK_TRY(dlpk_cursor_seek(j->cursor, index, error));
         for (size_t field = 0; field < j->schema->field_count; field++)
             if (j->schema->fields[field].meaning == DLPK_MEANING_IMAGE)
@@ -136,7 +137,7 @@ static void note_losses(const job *j)
                                i == j->label ? " where keys do not start with their class" : "");
 }
 
-static dlpk_status unpack(job *j, dlpk_dataset *dataset, const char *folder, bool overwrite,
+static dlpk_status unpack(job *j, const dlpk_subset *subset, const char *folder, bool overwrite,
                           dlpk_error *error)
 {
     j->first_image = j->label = j->schema->field_count;
@@ -150,23 +151,27 @@ static dlpk_status unpack(job *j, dlpk_dataset *dataset, const char *folder, boo
     if (j->first_image == j->schema->field_count)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "%s has no images to unpack; 'dlpack ls --json' lists its fields",
-                         dlpk_dataset_file_name(dataset, 0));
-    DLPK_TRY(dlpk_cursor_create(dataset, &j->cursor, error));
+                         dlpk_dataset_file_name(subset->dataset, 0));
+    if (subset->indices && subset->count == 0)
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT, "%s: no sample passes the filter",
+                         dlpk_dataset_file_name(subset->dataset, 0));
+    DLPK_TRY(dlpk_cursor_create(subset->dataset, &j->cursor, error));
     DLPK_TRY(dlpk_destination_open(folder, overwrite, &j->destination, error));
     if (!j->destination.is_new)
-        DLPK_TRY(visit_samples(j, dlpk_sample_count(dataset), false, error));
-    DLPK_TRY(visit_samples(j, dlpk_sample_count(dataset), true, error));
+        DLPK_TRY(visit_samples(j, subset, false, error));
+    DLPK_TRY(visit_samples(j, subset, true, error));
     note_losses(j);
     return DLPK_OK;
 }
 
-dlpk_status dlpk_unpack_folder(dlpk_dataset *dataset, const char *folder, bool overwrite,
+dlpk_status dlpk_unpack_folder(const dlpk_subset *subset, const char *folder, bool overwrite,
                                const dlpk_listener *listener, dlpk_unpack_report *report,
                                dlpk_error *error)
 {
     *report = (dlpk_unpack_report){0};
-    job j = {.schema = dlpk_dataset_schema(dataset), .listener = listener, .report = report};
-    dlpk_status status = unpack(&j, dataset, folder, overwrite, error);
+    job j = {
+        .schema = dlpk_dataset_schema(subset->dataset), .listener = listener, .report = report};
+    dlpk_status status = unpack(&j, subset, folder, overwrite, error);
     dlpk_buffer_free(&j.encoded);
     dlpk_paths_free(&j.paths);
     dlpk_destination_close(&j.destination);

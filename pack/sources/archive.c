@@ -5,10 +5,10 @@
 #include <locale.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "format/schema.h"
 #include "pack/sources/gzip.h"
 #include "pack/sources/members.h"
-#include "pack/sources/names.h"
 
 /* Small, as listing a plain tar needs only the headers. */
 enum { PLAIN_READ_SIZE = 16 << 10 };

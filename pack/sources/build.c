@@ -3,8 +3,9 @@
  * few times a run, and failures come up in the order of the file at any thread count. */
 #include "pack/sources/build.h"
 
+#include "base/crew.h"
 #include "format/writer.h"
-#include "pack/crew.h"
+#include "pack/sources/filtered.h"
 
 enum {
     SLOTS_PER_WORKER = 4,
@@ -16,6 +17,7 @@ enum {
 typedef struct outcome {
     dlpk_record record;
     dlpk_error *failure; /* NULL if the record is good */
+    bool wanted;         /* by the filter */
 } outcome;
 
 typedef struct slot {
@@ -32,6 +34,8 @@ typedef struct build {
     bool skip_bad;
     dlpk_cpu cpu;
     dlpk_schema *schema;
+    const char *filter_text;
+    dlpk_filter *filter;
     dlpk_crew crew;
 
     /* Under the crew's lock. */
@@ -98,7 +102,7 @@ static dlpk_status append_slot(build *b, slot *s, dlpk_error *error)
         uint64_t number = dlpk_format_writer_position(b->file, s->turn + i);
         if (o->failure)
             DLPK_TRY(judge_failure(b, number, o->failure, error));
-        else
+        else if (o->wanted)
             DLPK_TRY(dlpk_format_writer_append(b->file, number, &o->record, error));
     }
     dlpk_pack_counts_add(&b->report->packed, &s->counts);
@@ -168,7 +172,15 @@ static dlpk_status prepare_next(worker *w, slot *s, dlpk_error *error)
     const build *b = w->build;
     uint64_t number = dlpk_format_writer_position(b->file, s->turn + s->filled);
     outcome *o = &s->outcomes[s->filled++];
-    dlpk_status status = dlpk_source_read(b->source, number, &w->sample, error);
+    o->wanted = true;
+    dlpk_status status =
+        b->filter ? dlpk_source_read_filtered(b->source, number, b->filter, b->schema,
+                                              b->options.exif, &w->sample, &o->wanted, error)
+                  : dlpk_source_read(b->source, number, &w->sample, error);
+    if (status == DLPK_OK && !o->wanted) {
+        s->counts.filtered++;
+        return DLPK_OK;
+    }
     if (status == DLPK_OK)
         status = dlpk_prepare(w->preparer, w->sample.key, w->sample.values, &o->record, &s->counts,
                               error);
@@ -222,6 +234,8 @@ static dlpk_status create_file(build *b, const char *path, dlpk_error *error)
     b->options.class_ids = b->source->class_ids;
     b->options.class_count = b->source->class_count;
     DLPK_TRY(dlpk_prepare_schema(&b->options, &b->schema, error));
+    if (b->filter_text)
+        DLPK_TRY(dlpk_filter_create(b->filter_text, b->schema, &b->filter, error));
     DLPK_TRY(dlpk_cpu_choose(&b->cpu, error));
     dlpk_format_writer_options options = {
         .order =
@@ -244,8 +258,9 @@ static dlpk_status pack_all(build *b, const char *path, const dlpk_listener *lis
         return DLPK_ERR_MEMORY;
     DLPK_TRY(dlpk_crew_run(&b->crew, work, b, listener, error));
     if (b->report->packed.samples == 0)
-        return dlpk_fail(error, DLPK_ERR_CONTENT, "%s was not written: every sample was skipped",
-                         path);
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "%s was not written: %s", path,
+                         b->report->packed.filtered ? "no sample passes the filter"
+                                                    : "every sample was skipped");
     dlpk_summary summary;
     DLPK_TRY(dlpk_format_writer_finish(b->file, NULL, NULL, &summary, error));
     b->report->pack_bytes = summary.bytes;
@@ -265,6 +280,7 @@ dlpk_status dlpk_build(const dlpk_source *source, const char *path,
     *report = (dlpk_build_report){0};
     build b = {.source = source,
                .options = options->writer,
+               .filter_text = options->filter,
                .skip_bad = options->skip_bad,
                .report = report};
     dlpk_crew_init(&b.crew, options->threads, source->sample_count);
@@ -278,6 +294,7 @@ dlpk_status dlpk_build(const dlpk_source *source, const char *path,
         empty_slot(&b.slots[i], false);
     free(b.slots);
     dlpk_format_writer_destroy(b.file);
+    dlpk_filter_destroy(b.filter);
     dlpk_schema_destroy(b.schema);
     return status;
 }

@@ -8,6 +8,7 @@
 /* Zero is the default of every member. */
 typedef struct dlpk_build_options {
     dlpk_writer_options writer; /* the fields and classes are taken from the source instead */
+    const char *filter;
     uint32_t threads;
     bool skip_bad; /* leave out samples with bad content, rather than stop at the first */
 } dlpk_build_options;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/names.h"
 #include "format/schema.h"
 #include "pack/sources/folder_classes.h"
-#include "pack/sources/names.h"
 
 /* A larger file must start like an image before all of it is read. */
 #define READ_UNSEEN_SIZE (64U << 20)
@@ -57,7 +57,8 @@ static dlpk_status read_sample(const dlpk_source *base, uint64_t number, dlpk_so
     const item *it = &source->items[number];
     if (base->class_count > 0 && it->folder == NO_FOLDER)
         return dlpk_fail(error, DLPK_ERR_CONTENT, "it lies outside the class folders");
-    DLPK_TRY(read_image(&source->tree, it->file, &sample->bytes, error));
+    if (!sample->labels_only)
+        DLPK_TRY(read_image(&source->tree, it->file, &sample->bytes, error));
     sample->key = it->key;
     sample->values[0].data = sample->bytes.data;
     sample->values[0].size = sample->bytes.size;

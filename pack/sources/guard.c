@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "pack/sources/names.h"
+#include "base/names.h"
 
 static bool is_same_file(const char *path, const struct stat *file)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "pack/sources/names.h"
+#include "base/names.h"
 
 enum { MOST_LINKS_IN_A_ROW = 40 };
 

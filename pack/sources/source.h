@@ -3,14 +3,15 @@
 #ifndef DLPK_PACK_SOURCES_SOURCE_H
 #define DLPK_PACK_SOURCES_SOURCE_H
 
+#include "base/listener.h"
 #include "base/memory.h"
-#include "pack/listener.h"
 
 /* A sample as its source has it. Start from all zeroes; each read reuses the memory. */
 typedef struct dlpk_source_sample {
     const char *key;
     dlpk_value *values; /* one for each of the source's fields */
     dlpk_buffer bytes;  /* where the source keeps what the values point to */
+    bool labels_only;   /* set by the caller: the source need not read any image */
 } dlpk_source_sample;
 
 /* Each kind of source starts its own struct with this one. */

@@ -2,8 +2,8 @@
 #ifndef DLPK_PACK_SOURCES_STORE_H
 #define DLPK_PACK_SOURCES_STORE_H
 
+#include "base/listener.h"
 #include "base/memory.h"
-#include "pack/listener.h"
 
 typedef struct dlpk_stores dlpk_stores;
 

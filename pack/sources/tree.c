@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/names.h"
 #include "pack/sources/archive.h"
-#include "pack/sources/names.h"
 #include "pack/sources/walk.h"
 
 enum { DEEPEST_ARCHIVE = 4 };

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "pack/sources/names.h"
+#include "base/names.h"
 
 typedef struct walk {
     dlpk_tree *tree;

@@ -1,4 +1,4 @@
-#include "pack/sources/names.h"
+#include "base/names.h"
 
 #include <string.h>
 #include <strings.h>

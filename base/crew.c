@@ -1,4 +1,4 @@
-#include "pack/crew.h"
+#include "base/crew.h"
 
 #include <time.h>
 

@@ -1,4 +1,4 @@
-#include "pack/listener.h"
+#include "base/listener.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* What a file's name says about it. Paths have "/" between their parts. */
-#ifndef DLPK_PACK_SOURCES_NAMES_H
-#define DLPK_PACK_SOURCES_NAMES_H
+#ifndef DLPK_BASE_NAMES_H
+#define DLPK_BASE_NAMES_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* How long work reports to whoever started it. */
-#ifndef DLPK_PACK_LISTENER_H
-#define DLPK_PACK_LISTENER_H
+#ifndef DLPK_BASE_LISTENER_H
+#define DLPK_BASE_LISTENER_H
 
 #include "base/error.h"
 

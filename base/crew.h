@@ -1,11 +1,11 @@
 /* Runs one function on several threads, while the calling thread reports their progress. */
-#ifndef DLPK_PACK_CREW_H
-#define DLPK_PACK_CREW_H
+#ifndef DLPK_BASE_CREW_H
+#define DLPK_BASE_CREW_H
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "pack/listener.h"
+#include "base/listener.h"
 
 typedef struct dlpk_crew {
     uint32_t size;
