@@ -1,0 +1,106 @@
+"""Packs of every released format version stay readable. See tests/golden/README.md."""
+
+import hashlib
+import io
+import math
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.packing import info, read_tree, rows
+
+from spec import reader, seek_index
+
+GOLDEN = Path(__file__).parent.parent / "golden"
+CONTENT_IDS = {
+    "v1-fields.dlpk": "80ab5d4d1ff57cfa",
+    "v1-images.dlpk": "08c0cdfa6a54f31f",
+    "v1-raw.dlpk": "a4fe515018bd3536",
+}
+FILES = {
+    "lossy/large.jpg": "143f90759f29f896",
+    "lossy/turned.jpg": "288870898153aa79",
+    "perfect/a.png": "f2ab2525c4bcc84e",
+    "perfect/b.webp": "44f6a38b6e8e1824",
+}
+FIELDS = {
+    "label": 1,
+    "multi_label": [0, 1],
+    "text": '"é"\\\n\x1b',
+    "captions": ["a", "bc"],
+    "keypoints": [[[1, 2, 2], [0, 0, 0]]],
+    "polygons": [[[[0, 0], [4, 0], [4, 4]]]],
+    "runs": [[4, 380]],
+    "brain": 1.5,
+    "grid": [[-128, 2], [3, 4]],
+    "huge": 2**64 - 1,
+    "flag": True,
+    "absent": None,
+}
+
+
+def ramp(width, height):
+    y, x = np.mgrid[:height, :width]
+    return np.dstack([x, 2 * y, x + y]).astype(np.uint8)
+
+
+def read(name):
+    return reader.Pack((GOLDEN / name).read_bytes())
+
+
+def digest(data):
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("path", sorted(GOLDEN.glob("*.dlpk")), ids=lambda path: path.name)
+def test_a_golden_pack_is_whole(dlpack, path):
+    dlpack("verify", path, "--deep")
+    pack = read(path.name)
+    pack.verify()
+    assert info(dlpack, path)["content_id"] == f"{pack.content_id:016x}" == CONTENT_IDS[path.name]
+
+
+def test_every_kind_of_field(dlpack):
+    pack = read("v1-fields.dlpk")
+    [(key, sample)], [row] = pack, rows(dlpack, GOLDEN / "v1-fields.dlpk")
+    assert {field.meaning for field in pack.fields} == set(reader.MEANINGS)
+    for values in [sample, row]:
+        assert {name: values[name] for name in FIELDS} == FIELDS
+        assert values["boxes"][0] == pytest.approx([0.1, 2, 3, 4])
+        assert values["halves"][:2] == pytest.approx([-2.5, 2**-24])
+        assert values["odd"][2] == 0.1 + 0.2
+    assert (key, row["key"]) == (b"a.jpg", "a.jpg")
+    assert (sample["blob"], row["blob"]) == (b"\0\xff\x07\x09", "AP8HCQ==")
+    assert (sample["mask"], row["mask"]) == ([[0] * 24] * 16, {"width": 24, "height": 16})
+    assert sample["depth"].data == bytes([1, 2, 3, 4, 5, 6])
+    assert math.isnan(sample["odd"][0]) and sample["odd"][1] == -math.inf
+
+
+def test_image_files(dlpack, build, tmp_path):
+    path, pack = GOLDEN / "v1-images.dlpk", read("v1-images.dlpk")
+    assert {key.decode(): digest(sample["image"].data) for key, sample in pack} == FILES
+    dlpack("unpack", path, "-o", tmp_path)
+    assert {name: digest(data) for name, data in read_tree(tmp_path).items()} == FILES
+    assert [(row["width"], row["height"], row["label"]) for row in rows(dlpack, path)] == [
+        (128, 96, 0),
+        (16, 24, 0),
+        (24, 16, 1),
+        (24, 16, 1),
+    ]
+    assert [sample["label"] for _, sample in pack] == [0, 0, 1, 1]
+    images = [sample["image"] for _, sample in pack]
+    assert [image.orientation for image in images] == [1, 6, 1, 1]
+    assert [seek_index.check(image.index, image.data) > 0 for image in images[:2]] == [True, False]
+    loop = subprocess.run([build / "examples/loop", path], capture_output=True, check=True)
+    assert loop.stdout == b"4 images\n"
+
+
+def test_raw_pixels(dlpack, tmp_path):
+    wanted = [np.full((40, 50), 7, np.uint8), ramp(24, 16)]
+    dlpack("unpack", GOLDEN / "v1-raw.dlpk", "-o", tmp_path)
+    files = read_tree(tmp_path)
+    for (key, sample), pixels in zip(read("v1-raw.dlpk"), wanted, strict=True):
+        assert sample["image"].data == pixels.tobytes()
+        assert np.array_equal(Image.open(io.BytesIO(files[key.decode()])), pixels)
