@@ -123,6 +123,41 @@ static void test_warp_matches_c(void **state)
     check_levels_agree(warp_op, 2000);
 }
 
+static void test_an_op_ignores_what_others_left_in_the_scratch(void **state)
+{
+    (void)state;
+    op_maker *const makers[] = {warp_op, blur_op, sharpness_op, colour_op};
+    const int32_t size[2] = {75, 21};
+    uint8_t want[3 * 75 * 21], got[sizeof want];
+    for (int round = 0; round < 100; round++) {
+        dlpk_random random = {dlpk_derive(4, round)};
+        test_fill_random(&random, want, sizeof want);
+        memcpy(got, want, sizeof got);
+        dlpk_op ops[3];
+        for (size_t i = 0; i < DLPK_COUNT(ops); i++) {
+            ops[i] = makers[dlpk_random_below(&random, DLPK_COUNT(makers))](&random, size);
+            apply_ops(DLPK_CPU_C, &ops[i], 1, want, size, 3);
+        }
+        apply_ops(round % (dlpk_cpu_detect() + 1), ops, DLPK_COUNT(ops), got, size, 3);
+        CHECK(memcmp(got, want, sizeof got) == 0, "round %d", round);
+    }
+}
+
+/* A kernel that is wider than the picture meets its mirror images, more than once. */
+static void test_blur_reflects_a_tiny_picture_over_and_over(void **state)
+{
+    (void)state;
+    const dlpk_op op = dlpk_op_blur((int32_t[]){9, 9}, (double[]){1e6, 1e6});
+    /* Around the first pixel lie a b c b a b c b a. */
+    const uint8_t want[3] = {(4 * 90 + 2 * 180) / 9, (5 * 90 + 2 * 180) / 9,
+                             (4 * 90 + 3 * 180) / 9};
+    for (int tall = 0; tall < 2; tall++) {
+        uint8_t got[3] = {0, 90, 180};
+        apply_ops(dlpk_cpu_detect(), &op, 1, got, (int32_t[]){tall ? 1 : 3, tall ? 3 : 1}, 1);
+        assert_memory_equal(got, want, sizeof got);
+    }
+}
+
 static void test_neutral_arguments_change_nothing(void **state)
 {
     (void)state;
@@ -208,6 +243,8 @@ int main(void)
         cmocka_unit_test(test_sharpness_matches_c),
         cmocka_unit_test(test_blur_matches_c),
         cmocka_unit_test(test_warp_matches_c),
+        cmocka_unit_test(test_an_op_ignores_what_others_left_in_the_scratch),
+        cmocka_unit_test(test_blur_reflects_a_tiny_picture_over_and_over),
         cmocka_unit_test(test_neutral_arguments_change_nothing),
         cmocka_unit_test(test_a_flat_picture_stays_flat),
         cmocka_unit_test(test_a_matrix_that_leaves_nothing_gives_the_fill),

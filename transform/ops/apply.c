@@ -21,9 +21,11 @@ static dlpk_status apply(const dlpk_op_kernels *kernels, const dlpk_op *op,
     switch ((dlpk_op_kind)op->kind) {
     case DLPK_OP_BRIGHTNESS:
     case DLPK_OP_CONTRAST:
+        dlpk_share_levels(kernels, op, picture);
+        break;
     case DLPK_OP_SOLARIZE:
     case DLPK_OP_POSTERIZE:
-        dlpk_map_levels(kernels, op, picture);
+        dlpk_change_bits(kernels, op, picture);
         break;
     case DLPK_OP_AUTOCONTRAST:
         for (int channel = 0; channel < picture->channels; channel++)

@@ -1,7 +1,7 @@
 /* What each op does to one pixel. Every back end shares this, so that all give the same bits.
  *
- * Work on pixels is in integers that fit 16-bit lanes. Only the entries of tables come from floats,
- * which follow torchvision step by step and must not be contracted into FMA. */
+ * Work on pixels is in integers that fit 16-bit lanes. Only what one table of 256 levels can hold
+ * comes from floats, which follow torchvision step by step and must not be contracted into FMA. */
 #ifndef DLPK_TRANSFORM_OPS_FORMULAS_H
 #define DLPK_TRANSFORM_OPS_FORMULAS_H
 
@@ -23,6 +23,13 @@ DLPK_SHARED int32_t dlpk_times_q15(int32_t a, int32_t b)
 DLPK_SHARED uint8_t dlpk_shared_level(const dlpk_op *op, int32_t level, float other)
 {
     return dlpk_clamp_level((int32_t)((float)level * op->share.own + other * op->share.other));
+}
+
+DLPK_SHARED uint8_t dlpk_changed_bits(const dlpk_op *op, int32_t level)
+{
+    if (op->kind == DLPK_OP_POSTERIZE)
+        return (uint8_t)(level & op->mask);
+    return (uint8_t)(level >= op->threshold ? 255 - level : level);
 }
 
 /* Autocontrast, for a channel whose levels go from `low` to a greater `high`. */

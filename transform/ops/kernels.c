@@ -72,31 +72,39 @@ static void sharpen(uint8_t *out, const uint8_t *const rows[3], size_t width, in
     }
 }
 
-static void widen(int16_t *out, const uint8_t *in, size_t width)
+void dlpk_widen_c(int16_t *out, const uint8_t *in, int32_t width, int32_t margin)
 {
-    for (size_t x = 0; x < width; x++)
-        out[x] = (int16_t)(in[x] << DLPK_BLUR_BITS);
+    for (int32_t x = -margin; x < width + margin; x++)
+        out[x] = (int16_t)(in[dlpk_reflect(x, width)] << DLPK_BLUR_BITS);
 }
 
-DLPK_INLINE int32_t blur_sum(const int16_t *centre, ptrdiff_t step, const dlpk_blur_axis *axis)
+/* The inner loop has a fixed length, so that compilers vectorise it. */
+static void blur_group(int16_t *restrict sum, const int16_t *centre, ptrdiff_t step,
+                       const dlpk_blur_axis *axis)
 {
-    int32_t sum = 0;
+    memset(sum, 0, DLPK_OP_GROUP * sizeof *sum);
     for (int32_t k = 0; k <= axis->radius; k++)
-        sum += dlpk_times_q15(centre[-k * step] + centre[k * step], axis->weight[k]);
-    return sum;
+        for (int i = 0; i < DLPK_OP_GROUP; i++) {
+            int16_t both = (int16_t)(centre[i - k * step] + centre[i + k * step]);
+            sum[i] = (int16_t)(sum[i] + dlpk_times_q15(both, axis->weight[k]));
+        }
 }
 
 static void blur_across(int16_t *out, const int16_t *in, size_t width, const dlpk_blur_axis *axis)
 {
-    for (size_t x = 0; x < width; x++)
-        out[x] = (int16_t)blur_sum(in + x, 1, axis);
+    for (size_t x = 0; x < width; x += DLPK_OP_GROUP)
+        blur_group(out + x, in + x, 1, axis);
 }
 
 static void blur_down(uint8_t *out, const int16_t *in, ptrdiff_t pitch, size_t width,
                       const dlpk_blur_axis *axis)
 {
-    for (size_t x = 0; x < width; x++)
-        out[x] = dlpk_blurred_level(blur_sum(in + x, pitch, axis));
+    for (size_t x = 0; x < width; x += DLPK_OP_GROUP) {
+        int16_t sum[DLPK_OP_GROUP];
+        blur_group(sum, in + x, pitch, axis);
+        for (int i = 0; i < DLPK_OP_GROUP; i++)
+            out[x + i] = dlpk_blurred_level(sum[i]);
+    }
 }
 
 void dlpk_warp_c(const dlpk_warp_job *job)
@@ -175,7 +183,7 @@ const dlpk_op_kernels *dlpk_op_kernels_for(dlpk_cpu cpu)
         .saturate = saturate,
         .turn_hue = turn_hue,
         .sharpen = sharpen,
-        .widen = widen,
+        .widen = dlpk_widen_c,
         .blur_across = blur_across,
         .blur_down = blur_down,
         .warp = dlpk_warp_c,

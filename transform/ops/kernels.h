@@ -8,6 +8,7 @@
 /* Working rows are padded to a multiple of this many pixels, and kernels may use them all. */
 #define DLPK_OP_GROUP 64
 
+#define DLPK_BLUR_MARGIN (DLPK_MAX_BLUR_SIZE / 2 + 1)
 #define DLPK_WARP_BORDER 16
 
 typedef struct dlpk_warp_job {
@@ -20,6 +21,8 @@ typedef struct dlpk_warp_job {
 
 typedef struct dlpk_op_kernels {
     void (*look_up)(const dlpk_planes *picture, int channel, const uint8_t table[256]);
+    /* dlpk_shared_level, computed. NULL where looking it up is faster. */
+    void (*share)(const dlpk_planes *picture, int channel, const dlpk_op *op, float other);
     /* The lowest and the highest level. */
     void (*extremes)(const dlpk_planes *picture, int channel, uint8_t out[2]);
     uint64_t (*sum_grey)(const dlpk_planes *picture);
@@ -29,8 +32,9 @@ typedef struct dlpk_op_kernels {
     /* Pixel x is made of pixels x to x + 2 of three `rows`, none of which is `out`. */
     void (*sharpen)(uint8_t *out, const uint8_t *const rows[3], size_t width, int32_t factor);
 
-    /* The stages of a blur, on one row. The taps of `in` lie one element, or `pitch`, apart. */
-    void (*widen)(int16_t *out, const uint8_t *in, size_t width);
+    /* The stages of a blur, on one row. The first reflects `margin` pixels, or up to
+     * DLPK_BLUR_MARGIN, beyond each end. In the others, taps lie one element or `pitch` apart. */
+    void (*widen)(int16_t *out, const uint8_t *in, int32_t width, int32_t margin);
     void (*blur_across)(int16_t *out, const int16_t *in, size_t width, const dlpk_blur_axis *axis);
     void (*blur_down)(uint8_t *out, const int16_t *in, ptrdiff_t pitch, size_t width,
                       const dlpk_blur_axis *axis);
@@ -47,7 +51,10 @@ const dlpk_op_kernels *dlpk_op_kernels_for(dlpk_cpu cpu);
 const dlpk_op_kernels *dlpk_op_kernels_avx2(void);
 const dlpk_op_kernels *dlpk_op_kernels_avx512(void);
 
-/* Takes any job. */
+void dlpk_warp_avx512(const dlpk_warp_job *job);
+
+/* Vector code leaves some cases to these. */
+void dlpk_widen_c(int16_t *out, const uint8_t *in, int32_t width, int32_t margin);
 void dlpk_warp_c(const dlpk_warp_job *job);
 void dlpk_blend_c(uint8_t *row, const uint8_t *other, size_t size, dlpk_dtype dtype,
                   const dlpk_mixture *mixture);

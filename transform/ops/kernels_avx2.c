@@ -1,6 +1,7 @@
 #include "transform/ops/blend_vector.h"
 #include "transform/ops/colour_vector.h"
 #include "transform/ops/spatial_vector.h"
+#include "transform/ops/warp_vector.h"
 
 DLPK_INLINE vector table_part(const uint8_t table[256], int part)
 {
@@ -33,10 +34,32 @@ static void look_up(const dlpk_planes *picture, int channel, const uint8_t table
     }
 }
 
+static void share(const dlpk_planes *picture, int channel, const dlpk_op *op, float other)
+{
+    const floats gain = _mm256_set1_ps(op->share.own),
+                 bias = _mm256_set1_ps(other * op->share.other);
+    const vector order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    for (int32_t y = 0; y < picture->height; y++) {
+        uint8_t *at = dlpk_plane_row(picture, channel, y), *end = at + picture->width;
+        for (; at < end; at += VECTOR_BYTES) {
+            vector part[4];
+            DLPK_UNROLL
+            for (int i = 0; i < 4; i++) {
+                vector levels = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(at + 8 * i)));
+                part[i] = _mm256_cvttps_epi32(_mm256_cvtepi32_ps(levels) * gain + bias);
+            }
+            vector packed = _mm256_packus_epi16(_mm256_packs_epi32(part[0], part[1]),
+                                                _mm256_packs_epi32(part[2], part[3]));
+            STORE(at, _mm256_permutevar8x32_epi32(packed, order));
+        }
+    }
+}
+
 const dlpk_op_kernels *dlpk_op_kernels_avx2(void)
 {
     static const dlpk_op_kernels kernels = {
         .look_up = look_up,
+        .share = share,
         .extremes = extremes,
         .sum_grey = sum_grey,
         .saturate = saturate,

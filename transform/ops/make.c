@@ -148,7 +148,8 @@ static dlpk_matrix invert(const dlpk_matrix *matrix)
 dlpk_op dlpk_op_warp(const dlpk_matrix *matrix, const int32_t size[2], bool bilinear,
                      const uint8_t fill[3])
 {
-    dlpk_op op = {.kind = DLPK_OP_WARP, .fill = {fill[0], fill[1], fill[2]}, .warp = {{{0}}}};
+    dlpk_op op = {
+        .kind = DLPK_OP_WARP, .fill = {fill[0], fill[1], fill[2]}, .warp.bilinear = false};
     dlpk_matrix inverse = invert(matrix);
     for (int i = 0; i < 2; i++) {
         const double *at = inverse.at[i];

@@ -30,6 +30,12 @@ static void take(const mixer *mix, uint8_t *row, const uint8_t *other, size_t si
         memcpy(row, other, size);
 }
 
+static void prefetch(const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += 64)
+        __builtin_prefetch(bytes + at);
+}
+
 static void mix_block(mixer *mix)
 {
     _Alignas(64) uint8_t saved[BLOCK_SIZE];
@@ -40,6 +46,9 @@ static void mix_block(mixer *mix)
     for (uint8_t *row = last; row != first; row -= stride)
         for (size_t i = 0; i < mix->span_count; i++) {
             uint8_t *piece = row + mix->span[i].offset;
+            /* Short pieces end before the processor sees a pattern in them. */
+            if (mix->span_count > 1 && row - stride != first)
+                prefetch(piece - 2 * stride, mix->span[i].size);
             take(mix, piece, piece - stride, mix->span[i].size);
         }
     for (size_t i = 0, at = 0; i < mix->span_count; at += mix->span[i++].size)

@@ -28,48 +28,34 @@ dlpk_status dlpk_sharpen_picture(const dlpk_op_kernels *kernels, const dlpk_op *
     return DLPK_OK;
 }
 
-/* Room for the widest kernel on each side of a line, in whole cache lines. */
-#define BLUR_MARGIN (DLPK_MAX_BLUR_SIZE / 2 + 1)
-
 typedef struct blur_memory {
     int16_t *line[2]; /* widened rows between margins, used in turn */
     int16_t *rows;    /* blurred across, with the reflected rows above and below */
     ptrdiff_t pitch;
 } blur_memory;
 
-static void widen_line(const dlpk_op_kernels *kernels, int16_t *line, const uint8_t *row,
-                       int32_t width, int32_t radius)
-{
-    kernels->widen(line, row, width);
-    for (int32_t k = 1; k <= radius; k++) {
-        int32_t inward = dlpk_reflect(k, width);
-        line[-k] = (int16_t)(row[inward] << DLPK_BLUR_BITS);
-        line[width - 1 + k] = (int16_t)(row[width - 1 - inward] << DLPK_BLUR_BITS);
-    }
-}
-
+/* The three stages go down the picture together, each some rows behind the one before. So what a
+ * stage reads is still in the cache, and yet its stores have finished. */
 static void blur_plane(const dlpk_op_kernels *kernels, const dlpk_blur_axis blur[2],
                        const dlpk_planes *picture, int channel, const blur_memory *memory)
 {
-    int32_t width = picture->width, height = picture->height;
+    int32_t width = picture->width, height = picture->height, radius = blur[1].radius;
     ptrdiff_t pitch = memory->pitch;
-    int16_t *rows = memory->rows;
-    /* Widening a row ahead of need lets its stores finish before they are read. */
-    for (int32_t y = -1; y < height; y++) {
-        if (y + 1 < height)
-            widen_line(kernels, memory->line[(y + 1) % 2], dlpk_plane_row(picture, channel, y + 1),
-                       width, blur[0].radius);
-        if (y >= 0)
-            kernels->blur_across(rows + y * pitch, memory->line[y % 2], width, &blur[0]);
+    for (int32_t y = -radius - 1; y <= height + radius; y++) {
+        int32_t ahead = y + 1, behind = y - radius - 1;
+        if (ahead < height)
+            kernels->widen(memory->line[ahead & 1],
+                           dlpk_plane_row(picture, channel, dlpk_reflect(ahead, height)), width,
+                           blur[0].radius);
+        if (behind >= 0)
+            kernels->blur_down(dlpk_plane_row(picture, channel, behind),
+                               memory->rows + behind * pitch, pitch, width, &blur[1]);
+        if (y >= height && y < height + radius)
+            memcpy(memory->rows + y * pitch, memory->rows + dlpk_reflect(y, height) * pitch,
+                   width * sizeof(int16_t));
+        else if (y >= -radius && y < height)
+            kernels->blur_across(memory->rows + y * pitch, memory->line[y & 1], width, &blur[0]);
     }
-    for (int32_t k = 1; k <= blur[1].radius; k++) {
-        int32_t inward = dlpk_reflect(k, height), last = height - 1;
-        memcpy(rows - k * pitch, rows + inward * pitch, width * sizeof *rows);
-        memcpy(rows + (last + k) * pitch, rows + (last - inward) * pitch, width * sizeof *rows);
-    }
-    for (int32_t y = 0; y < height; y++)
-        kernels->blur_down(dlpk_plane_row(picture, channel, y), rows + y * pitch, pitch, width,
-                           &blur[1]);
 }
 
 dlpk_status dlpk_blur_picture(const dlpk_op_kernels *kernels, const dlpk_op *op,
@@ -78,12 +64,12 @@ dlpk_status dlpk_blur_picture(const dlpk_op_kernels *kernels, const dlpk_op *op,
     if (op->blur[0].radius == 0 && op->blur[1].radius == 0)
         return DLPK_OK;
     /* With an odd number of cache lines in a row, a column's taps do not evict each other. */
-    size_t pitch = DLPK_ROUND_UP((size_t)picture->width, DLPK_OP_GROUP) + BLUR_MARGIN;
-    size_t line = pitch + BLUR_MARGIN, radius = op->blur[1].radius;
+    size_t pitch = DLPK_ROUND_UP((size_t)picture->width, DLPK_OP_GROUP) + DLPK_BLUR_MARGIN;
+    size_t line = pitch + DLPK_BLUR_MARGIN, radius = op->blur[1].radius;
     size_t count = 2 * line + (picture->height + 2 * radius) * pitch;
     DLPK_TRY(dlpk_buffer_scratch(scratch, count * sizeof(int16_t), error));
     int16_t *start = (int16_t *)scratch->data;
-    blur_memory memory = {{start + BLUR_MARGIN, start + line + BLUR_MARGIN},
+    blur_memory memory = {{start + DLPK_BLUR_MARGIN, start + line + DLPK_BLUR_MARGIN},
                           start + 2 * line + radius * pitch,
                           (ptrdiff_t)pitch};
     for (int channel = 0; channel < picture->channels; channel++)
@@ -146,7 +132,7 @@ dlpk_status dlpk_warp_picture(const dlpk_op_kernels *kernels, const dlpk_op *op,
     dlpk_warp_job job = {.warp = &op->warp, .out = *picture, .in = *picture};
     size_t pitch = DLPK_ROUND_UP((size_t)picture->width, DLPK_OP_GROUP);
     size_t tables_size = 2 * pitch * sizeof(int32_t);
-    /* With an odd number of cache lines in a row, the pixels of a column do not evict each other.*/
+    /* With an odd number of cache lines in a row, a column's pixels do not evict each other. */
     job.in.stride = (pitch + DLPK_OP_GROUP) | DLPK_OP_GROUP;
     size_t plane_size = (picture->height + 2 * DLPK_WARP_BORDER) * job.in.stride + DLPK_OP_GROUP;
     DLPK_TRY(dlpk_buffer_scratch(scratch, tables_size + picture->channels * plane_size, error));

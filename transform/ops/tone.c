@@ -1,22 +1,34 @@
 #include "transform/ops/tone.h"
 
-void dlpk_map_levels(const dlpk_op_kernels *kernels, const dlpk_op *op, const dlpk_planes *picture)
+static void look_up_all(const dlpk_op_kernels *kernels, const dlpk_planes *picture,
+                        const uint8_t table[256])
 {
-    uint8_t table[256];
-    if (op->kind == DLPK_OP_SOLARIZE) {
-        for (int32_t level = 0; level < 256; level++)
-            table[level] = (uint8_t)(level >= op->threshold ? 255 - level : level);
-    } else if (op->kind == DLPK_OP_POSTERIZE) {
-        for (int32_t level = 0; level < 256; level++)
-            table[level] = (uint8_t)(level & op->mask);
-    } else {
-        uint64_t sum = op->kind == DLPK_OP_CONTRAST ? kernels->sum_grey(picture) : 0;
-        float other = (float)sum / (float)((int64_t)picture->width * picture->height);
-        for (int32_t level = 0; level < 256; level++)
-            table[level] = dlpk_shared_level(op, level, other);
-    }
     for (int channel = 0; channel < picture->channels; channel++)
         kernels->look_up(picture, channel, table);
+}
+
+void dlpk_share_levels(const dlpk_op_kernels *kernels, const dlpk_op *op,
+                       const dlpk_planes *picture)
+{
+    uint64_t sum = op->kind == DLPK_OP_CONTRAST ? kernels->sum_grey(picture) : 0;
+    float other = (float)sum / (float)((int64_t)picture->width * picture->height);
+    if (kernels->share) {
+        for (int channel = 0; channel < picture->channels; channel++)
+            kernels->share(picture, channel, op, other);
+        return;
+    }
+    uint8_t table[256];
+    for (int32_t level = 0; level < 256; level++)
+        table[level] = dlpk_shared_level(op, level, other);
+    look_up_all(kernels, picture, table);
+}
+
+void dlpk_change_bits(const dlpk_op_kernels *kernels, const dlpk_op *op, const dlpk_planes *picture)
+{
+    uint8_t table[256];
+    for (int32_t level = 0; level < 256; level++)
+        table[level] = dlpk_changed_bits(op, level);
+    look_up_all(kernels, picture, table);
 }
 
 void dlpk_autocontrast(const dlpk_op_kernels *kernels, const dlpk_planes *picture, int channel)

@@ -4,8 +4,12 @@
 
 #include "transform/ops/kernels.h"
 
-/* Brightness, contrast, solarize and posterize, whose channels share a table. */
-void dlpk_map_levels(const dlpk_op_kernels *kernels, const dlpk_op *op, const dlpk_planes *picture);
+/* Brightness and contrast. */
+void dlpk_share_levels(const dlpk_op_kernels *kernels, const dlpk_op *op,
+                       const dlpk_planes *picture);
+/* Solarize and posterize. */
+void dlpk_change_bits(const dlpk_op_kernels *kernels, const dlpk_op *op,
+                      const dlpk_planes *picture);
 void dlpk_autocontrast(const dlpk_op_kernels *kernels, const dlpk_planes *picture, int channel);
 void dlpk_equalize(const dlpk_op_kernels *kernels, const dlpk_planes *picture, int channel);
 

@@ -29,6 +29,16 @@ DLPK_INLINE vector in_order(vector packed)
 {
     return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed);
 }
+
+/* From a table of 3 or 4 `vectors`. */
+DLPK_INLINE vector pick(const vector *table, int vectors, vector index)
+{
+    __mmask64 late = _mm512_movepi8_mask(index);
+    vector early = _mm512_permutex2var_epi8(table[0], index, table[1]);
+    if (vectors == 3)
+        return _mm512_mask_permutexvar_epi8(early, late, index, table[2]);
+    return _mm512_mask_blend_epi8(late, early, _mm512_permutex2var_epi8(table[2], index, table[3]));
+}
 #else
 typedef __m256i vector;
 typedef __m256 floats;
