@@ -174,7 +174,6 @@ static void test_neutral_arguments_change_nothing(void **state)
         dlpk_op_blur((int32_t[]){23, 1}, (double[]){1e-300, 2}),
         dlpk_op_warp(&identity, size, false, fill),
         dlpk_op_warp(&identity, size, true, fill),
-        dlpk_op_fill((dlpk_rect){INT32_MAX, 0, INT32_MAX, 5}, fill),
     };
     uint8_t pixels[3 * 67 * 19], got[sizeof pixels];
     test_fill_random(&(dlpk_random){2}, pixels, sizeof pixels);
@@ -225,17 +224,6 @@ static void test_a_matrix_that_leaves_nothing_gives_the_fill(void **state)
     }
 }
 
-static void test_fill_is_clipped_to_the_picture(void **state)
-{
-    (void)state;
-    const dlpk_op ops[] = {dlpk_op_fill((dlpk_rect){-5, -5, 7, 6}, (uint8_t[3]){1}),
-                           dlpk_op_fill((dlpk_rect){3, 1, INT32_MAX, 9}, (uint8_t[3]){2})};
-    const uint8_t want[] = {1, 1, 0, 0, 0, 0, 0, 2, 0, 0, 0, 2};
-    uint8_t got[sizeof want] = {0};
-    apply_ops(dlpk_cpu_detect(), ops, DLPK_COUNT(ops), got, (int32_t[]){4, 3}, 1);
-    assert_memory_equal(got, want, sizeof got);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,7 +236,6 @@ int main(void)
         cmocka_unit_test(test_neutral_arguments_change_nothing),
         cmocka_unit_test(test_a_flat_picture_stays_flat),
         cmocka_unit_test(test_a_matrix_that_leaves_nothing_gives_the_fill),
-        cmocka_unit_test(test_fill_is_clipped_to_the_picture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

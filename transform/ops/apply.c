@@ -1,19 +1,6 @@
 /* Hands each op to the code for its kind. */
-#include <string.h>
-
 #include "transform/ops/spatial.h"
 #include "transform/ops/tone.h"
-
-static void fill_rect(const dlpk_op *op, const dlpk_planes *picture)
-{
-    const dlpk_rect *rect = &op->rect;
-    int64_t left = DLPK_MAX(rect->x, 0), top = DLPK_MAX(rect->y, 0);
-    int64_t right = DLPK_MIN((int64_t)rect->x + rect->width, picture->width);
-    int64_t bottom = DLPK_MIN((int64_t)rect->y + rect->height, picture->height);
-    for (int channel = 0; channel < picture->channels && left < right; channel++)
-        for (int64_t y = top; y < bottom; y++)
-            memset(dlpk_plane_row(picture, channel, y) + left, op->fill[channel], right - left);
-}
 
 static dlpk_status apply(const dlpk_op_kernels *kernels, const dlpk_op *op,
                          const dlpk_planes *picture, dlpk_buffer *scratch, dlpk_error *error)
@@ -42,9 +29,6 @@ static dlpk_status apply(const dlpk_op_kernels *kernels, const dlpk_op *op,
     case DLPK_OP_HUE:
         if (picture->channels == 3)
             kernels->turn_hue(picture, op->turn);
-        break;
-    case DLPK_OP_FILL:
-        fill_rect(op, picture);
         break;
     case DLPK_OP_SHARPNESS:
         return dlpk_sharpen_picture(kernels, op, picture, scratch, error);

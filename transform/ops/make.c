@@ -109,11 +109,6 @@ dlpk_op dlpk_op_blur(const int32_t size[2], const double sigma[2])
                      .blur = {blur_axis(size[0], sigma[0]), blur_axis(size[1], sigma[1])}};
 }
 
-dlpk_op dlpk_op_fill(dlpk_rect rect, const uint8_t fill[3])
-{
-    return (dlpk_op){.kind = DLPK_OP_FILL, .fill = {fill[0], fill[1], fill[2]}, .rect = rect};
-}
-
 dlpk_matrix dlpk_affine_matrix(const dlpk_affine *affine)
 {
     double sine = sin(affine->angle * RADIANS_PER_DEGREE);
@@ -145,17 +140,23 @@ static dlpk_matrix invert(const dlpk_matrix *matrix)
     return inverse;
 }
 
+/* Whether every position fits a dlpk_warp_axis. One that is no number does not. */
+static bool within_reach(const double at[3], const int32_t size[2])
+{
+    return fabs(at[0]) * size[0] + fabs(at[1]) * size[1] + fabs(at[2]) < 0x1.8p30;
+}
+
 dlpk_op dlpk_op_warp(const dlpk_matrix *matrix, const int32_t size[2], bool bilinear,
                      const uint8_t fill[3])
 {
+    const dlpk_matrix from_outside = {{{0, 0, -1.5}, {0, 0, -1.5}}};
+    dlpk_matrix inverse = invert(matrix);
+    if (!within_reach(inverse.at[0], size) || !within_reach(inverse.at[1], size))
+        inverse = from_outside;
     dlpk_op op = {
         .kind = DLPK_OP_WARP, .fill = {fill[0], fill[1], fill[2]}, .warp.bilinear = false};
-    dlpk_matrix inverse = invert(matrix);
     for (int i = 0; i < 2; i++) {
         const double *at = inverse.at[i];
-        /* This also catches what is no number. Beyond it, positions could overflow. */
-        if (!(fabs(at[0]) * size[0] + fabs(at[1]) * size[1] + fabs(at[2]) < 0x1.8p30))
-            return dlpk_op_fill((dlpk_rect){0, 0, size[0], size[1]}, fill);
         double origin = (at[0] + at[1]) / 2 + at[2] - (bilinear ? 0.5 : 0);
         dlpk_warp_axis *axis = &op.warp.axis[i];
         *axis = (dlpk_warp_axis){llround(origin * 0x1p32), llround(at[0] * 0x1p32),

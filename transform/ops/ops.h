@@ -24,7 +24,6 @@ typedef enum dlpk_op_kind {
     DLPK_OP_SHARPNESS,
     DLPK_OP_BLUR,
     DLPK_OP_WARP,
-    DLPK_OP_FILL,
 } dlpk_op_kind;
 
 /* Weight k is for both pixels at distance k, so the centre counts twice. They add up to 1 << 14. */
@@ -46,7 +45,7 @@ typedef struct dlpk_warp {
 
 typedef struct dlpk_op {
     uint8_t kind;    /* a dlpk_op_kind */
-    uint8_t fill[3]; /* warp and fill; a grey picture takes the first */
+    uint8_t fill[3]; /* of a warp; a grey picture takes the first */
     union {
         struct {
             float own, other;
@@ -57,7 +56,6 @@ typedef struct dlpk_op {
         uint8_t mask;      /* posterize */
         dlpk_blur_axis blur[2];
         dlpk_warp warp;
-        dlpk_rect rect; /* fill */
     };
 } dlpk_op;
 
@@ -80,8 +78,6 @@ dlpk_op dlpk_op_equalize(void);
 /* Along x, then y. Sizes are odd, up to DLPK_MAX_BLUR_SIZE, and sigmas are positive. Edges are
  * reflected, over and over if the picture is smaller than the kernel. */
 dlpk_op dlpk_op_blur(const int32_t size[2], const double sigma[2]);
-/* `rect` may reach outside the picture. */
-dlpk_op dlpk_op_fill(dlpk_rect rect, const uint8_t fill[3]);
 
 /* The arguments of torchvision's `affine`. Its `rotate` is the same with the opposite angle. */
 typedef struct dlpk_affine {
