@@ -1,4 +1,5 @@
 # make           the command, both libraries and the examples, in build/
+# make python    the Python package, to import from build/python; `pip install .` installs it
 # make demo      pack a picture set (or DATA=folder), train on it and run the benchmark
 # make test      the tests; TESTS="tests/codec -k crop" passes arguments to pytest
 # make lint      formatting and static analysis; `make format` mends the formatting
@@ -50,23 +51,25 @@ TOOL_SOURCES := $(filter-out cli/main.c,$(call sources,pack/sources unpack bench
 SUPPORT_SOURCES := $(call sources,tests/support)
 TEST_SOURCES := $(filter-out $(SUPPORT_SOURCES),$(call sources,tests/*))
 EXAMPLE_SOURCES := $(call sources,examples)
+EXTENSION_SOURCES := $(call sources,python/native)
 ALL_SOURCES := $(LIB_SOURCES) $(TOOL_SOURCES) $(wildcard cli/main.c) $(SUPPORT_SOURCES) \
-	$(TEST_SOURCES) $(EXAMPLE_SOURCES)
+	$(TEST_SOURCES) $(EXAMPLE_SOURCES) $(EXTENSION_SOURCES)
 
 EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
+PACKAGE_FILES := $(addprefix $(BUILD)/,$(wildcard python/dlpk/*.py*) python/dlpk/py.typed)
 
-ROOMS := $(wildcard include base format codec transform loader pack unpack bench cli examples tests)
+ROOMS := $(wildcard include base format codec transform loader pack unpack bench cli python examples \
+	tests)
 C_FILES = $(shell find $(ROOMS) -name '*.[ch]')
-TYPED_PYTHON_FILES = $(shell find $(filter-out tests,$(ROOMS)) $(wildcard python scripts) \
-	-name '*.py')
+TYPED_PYTHON_FILES = $(shell find $(filter-out tests,$(ROOMS)) scripts -name '*.py')
 
 # A make that starts after packages are installed sees them. It is parallel unless told otherwise.
 MAKEFLAGS += --no-print-directory
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all libraries-present demo test test-programs venv lint lint-format lint-tidy lint-ruff \
-	lint-mypy format install uninstall clean
+.PHONY: all libraries-present python demo test test-python test-programs venv lint lint-format \
+	lint-tidy lint-ruff lint-mypy format install uninstall clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -104,18 +107,39 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/support.a $(BUILD)/obj/too
 	@mkdir -p $(@D)
 	$(LINK) $^ -lcmocka $(CLI_LIBS) -o $@
 
-test-programs: all $(TEST_PROGRAMS)
+python: $(BUILD)/python/dlpk/_native.abi3.so $(PACKAGE_FILES)
+
+$(BUILD)/obj/python/%.o tidy/python/%.c: BASE_FLAGS += -isystem "$(PYTHON_HEADERS)"
+PYTHON_HEADERS = $(shell "$(PYTHON)" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+
+# The library stays private to the extension, as the process may load another libdlpk.
+$(BUILD)/python/dlpk/_native.abi3.so: $(call objects,$(EXTENSION_SOURCES)) $(BUILD)/libdlpk.a
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,--exclude-libs,ALL $^ $(LIB_LIBS) -o $@
+
+$(PACKAGE_FILES): $(BUILD)/%: %
+	@mkdir -p $(@D)
+	ln -sfr $< $@
+
+test-programs: all python $(TEST_PROGRAMS)
 
 demo:
 	@scripts/install-packages build
 	@echo "Building in $(BUILD)/" && $(MAKE) -s $(JOBS) all
 	@scripts/demo $(BUILD) "$$DATA"
 
+PYTEST = DLPK_BUILD=$(BUILD) DLPK_SANITIZE=$(SANITIZE) $(VENV)/bin/python -m pytest -q \
+	--numprocesses auto --maxprocesses 8 --dist loadfile
+
 test:
-	@scripts/install-packages build test
+	@scripts/install-packages build python test
 	@echo "Building in $(BUILD)/" && $(MAKE) -s $(JOBS) venv test-programs
-	@DLPK_BUILD=$(BUILD) DLPK_SANITIZE=$(SANITIZE) $(VENV)/bin/python -m pytest -q \
-		--numprocesses auto --maxprocesses 8 --dist loadfile $(TESTS)
+	@$(PYTEST) $(if $(SANITIZE),--ignore tests/python) $(TESTS)
+
+# Python loads a sanitized extension only behind ASan's runtime, and itself leaks at exit.
+ASAN_PYTHON = LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0
+test-python: venv python
+	@$(if $(findstring address,$(SANITIZE)),$(ASAN_PYTHON)) $(PYTEST) tests/python
 
 venv: $(VENV)/ready
 $(VENV)/ready: $(sort $(REQUIREMENTS) tests/requirements.txt)
@@ -124,7 +148,7 @@ $(VENV)/ready: $(sort $(REQUIREMENTS) tests/requirements.txt)
 	touch $@
 
 lint:
-	@scripts/install-packages build test lint
+	@scripts/install-packages build python test lint
 	@$(MAKE) -s -k $(JOBS) lint-format lint-tidy lint-ruff lint-mypy
 
 lint-format:
@@ -139,7 +163,7 @@ lint-ruff: venv
 	$(VENV)/bin/ruff format --check .
 
 lint-mypy: venv
-	$(if $(TYPED_PYTHON_FILES),$(VENV)/bin/mypy $(TYPED_PYTHON_FILES))
+	$(VENV)/bin/mypy $(TYPED_PYTHON_FILES)
 
 format: venv
 	clang-format -i $(C_FILES)

@@ -1,0 +1,175 @@
+"""Datasets, read one sample at a time."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dlpk import _checks, _fields, _native
+from dlpk._checks import Path
+from dlpk._errors import ArgumentError, RangeError, StateError
+from dlpk._fields import Field, Meaning
+
+Paths: TypeAlias = Path | Iterable[Path]
+Io: TypeAlias = Literal["auto", "mmap", "pread"]
+
+
+class Dataset:
+    """The samples of one or more packs. Threads and forked processes may share it.
+
+    It is a map-style dataset to torch's DataLoader. A pickle holds only the absolute paths, and
+    refuses to load if the files have changed.
+
+    Attributes:
+        classes: the class names, by number.
+        class_ids: the number that the source gave each class, such as COCO's category id.
+        fields: the type of each field, as `Writer` takes them.
+        groups: the group of each field that has a row for every object.
+    """
+
+    def __init__(self, path: Paths, *, io: Io = "auto", **others: object) -> None:
+        _checks.no_other_keywords(Dataset, others, {})
+        paths = _listed(path)
+        handle = _native.dataset_open(paths, _checks.choice("io", io, ("auto", "mmap", "pread")))
+        self._count, self._content_id, rows, classes = _native.dataset_describe(handle)
+        self._handle: _native.DatasetHandle | None = handle
+        self._paths = [os.fsdecode(_absolute(each)) for each in paths]
+        self._io = io
+        self._fields = {row[0]: Field(*row) for row in rows}
+        self.classes = [name for name, _ in classes]
+        self.class_ids = [number for _, number in classes]
+        self.fields = {name: field.type for name, field in self._fields.items()}
+        self.groups = {name: field.group for name, field in self._fields.items() if field.group}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
+        """The sample's "key" and all of its fields, with images as upright H×W×3 uint8."""
+        return self.read(index)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self[index] for index in range(len(self)))
+
+    def read(
+        self, index: SupportsIndex, fields: Iterable[str] | None = None, *, channels: int = 3
+    ) -> dict[str, Any]:
+        """Like `dataset[index]`, but only the named fields, and images with 1 or 3 channels."""
+        channels = _checks.channels(channels)
+        names = self._fields if fields is None else _checks.ordered("fields", fields)
+        sample, key = self._open_sample(index)
+        result: dict[str, Any] = {"key": key.decode(errors="surrogateescape")}
+        for field in [self._field(name) for name in names if name != "key"]:
+            if field.meaning == Meaning.IMAGE:
+                value = _native.sample_decode(sample, field.name, channels)
+                result[field.name] = value and _fields.pixels(value)
+            else:
+                value = _native.sample_get(sample, field.name, field.list_depth)
+                result[field.name] = value and _fields.to_python(field, value)
+        return result
+
+    def image_bytes(self, index: SupportsIndex, field: str = "image") -> bytes | None:
+        """The image's file as it is stored, or None if a nullable image is absent."""
+        if self._field(field).meaning != Meaning.IMAGE:
+            raise ArgumentError(f"the field {field!r} is no image; get it from dataset[index]")
+        value = _native.sample_get(self._open_sample(index)[0], field, 0)
+        if value is None:
+            return None
+        data, shape, _, _ = value
+        if shape:
+            raise ArgumentError(
+                f"sample {index} is stored as pixels, not as a file; get it from dataset[index]"
+            )
+        return bytes(data)
+
+    def select(self, filter: str) -> NDArray[np.int64]:
+        """The numbers of the samples that pass the filter, in rising order. Reads no image."""
+        text = _checks.filter_text(filter)
+        return np.frombuffer(_native.dataset_select(self._live(), text), np.int64)
+
+    def close(self) -> None:
+        """Lets go of the files. Loaders made from this dataset go on working."""
+        self._handle = None
+
+    def __enter__(self) -> "Dataset":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __copy__(self) -> "Dataset":
+        """Shares the open files, and is closed on its own."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_handle": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        reopened = Dataset(self._paths, io=self._io)
+        if reopened._content_id != self._content_id:
+            raise StateError(
+                f"{self._name()}: the content has changed since this dataset was opened; "
+                "put the earlier files back, or open it again"
+            )
+        self._handle = reopened._handle
+
+    def __repr__(self) -> str:
+        return f"<dlpk.Dataset {self._name()!r}: {len(self)} samples of {', '.join(self.fields)}>"
+
+    def _name(self) -> str:
+        more = len(self._paths) - 1
+        return self._paths[0] + (f" and {more} more" if more else "")
+
+    def _live(self) -> "_native.DatasetHandle":
+        handle = self._handle
+        if handle is None:
+            raise StateError(f"{self._name()}: the dataset is closed; open it again")
+        return handle
+
+    def _field(self, name: object) -> Field:
+        if not isinstance(name, str):
+            raise _checks.wrong_type("a field's name", "a string", name)
+        if name not in self._fields:
+            hint = _checks.suggestion(name, self._fields, f"it has {', '.join(self._fields)}")
+            raise RangeError(f"the dataset has no field {name!r}; {hint}")
+        return self._fields[name]
+
+    def _open_sample(self, index: object) -> tuple["_native.SampleHandle", bytes]:
+        number = _checks.whole_number("a sample's index", index)
+        if not -self._count <= number < self._count:
+            raise RangeError(f"there is no sample {number}; the dataset has {self._count}")
+        return _native.sample_open(self._live(), number % self._count)
+
+
+def open(path: Paths, *, io: Io = "auto", **others: object) -> Dataset:
+    """Opens a pack, a folder of packs, a shell pattern or a list of those as one dataset.
+
+    `io` says how files are read: "mmap", "pread", or "auto" for pread on network file systems.
+    """
+    _checks.no_other_keywords(open, others, {})
+    return Dataset(path, io=io)
+
+
+def _listed(path: Paths) -> tuple[bytes, ...]:
+    if isinstance(path, str | bytes | os.PathLike):
+        return (_checks.path("the dataset", path),)
+    members = _checks.ordered("the dataset", path, "a path or a list of paths")
+    if not members:
+        raise ArgumentError("the list of paths is empty; name at least one pack")
+    return tuple(_checks.path("each part of the dataset", member) for member in members)
+
+
+def _absolute(path: bytes) -> bytes:
+    if os.path.isabs(path):
+        return path
+    folder = os.getcwdb()
+    if not os.path.lexists(path):
+        # It is a pattern, in which the folder's own name must match only itself.
+        folder = re.sub(rb"[][*?{}\\]", rb"\\\g<0>", folder)
+    return os.path.join(folder, path)

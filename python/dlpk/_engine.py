@@ -1,0 +1,191 @@
+"""A C loader, made fit for Python's threads, signals, pickles and forks.
+
+The engine knows at all times the options, the setters' calls and the position of its C loader, so
+it can make an equal one: after a fork, from a pickle, or for another rank.
+"""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dlpk import _native
+from dlpk._dataset import Dataset
+from dlpk._errors import Error, StateError
+from dlpk._options import Options
+
+# Python runs signal handlers only between two waits.
+_WAIT_MS = 50
+_CLOSED = "the loader is closed; make a new one"
+
+
+class Placement(NamedTuple):
+    """This process's part of the work. With 0 threads, the library chooses."""
+
+    rank: int
+    world_size: int
+    threads: int
+
+
+class Pass:
+    """One loop over a loader."""
+
+    begun = False
+    over = False
+
+
+class _Call(NamedTuple):
+    """A call of a setter since the epoch's start. It takes the options in their order."""
+
+    setter: Callable[..., None]
+    options: Options
+    during_pass: bool
+
+
+class Engine:
+    _handle: "_native.LoaderHandle | None"
+
+    def __init__(self, dataset: Dataset, options: Options, placement: Placement) -> None:
+        self.dataset = dataset
+        self._options = options
+        self._calls: list[_Call] = []
+        self._placement = placement
+        self._closed = False
+        self._pass: Pass | None = None
+        self._start_afresh()
+        self._handle = self._create(placement)
+        self._note_position()
+
+    def _start_afresh(self) -> None:
+        """Takes nothing over from another process, whose threads are not here."""
+        # Re-entrant, because a signal handler that saves a checkpoint runs inside `take`.
+        self._lock = threading.RLock()
+        self._handle = None
+        self._arrived: list[_native.Batch | None] = []
+        _engines.add(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._closed:
+            raise StateError(_CLOSED)
+        with self._lock:
+            return {**vars(self), "_lock": None, "_handle": None, "_arrived": None, "_pass": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_afresh()
+
+    def _create(self, placement: Placement) -> "_native.LoaderHandle":
+        return _native.loader_create(self.dataset._live(), **self._options, **placement._asdict())
+
+    def _rebuilt(self, placement: Placement) -> "_native.LoaderHandle":
+        handle = self._create(placement)
+        _native.loader_restore(handle, self.position)
+        for call in self._calls:
+            call.setter(handle, *call.options.values())
+        return handle
+
+    def _live(self) -> "_native.LoaderHandle":
+        handle = self._handle
+        if handle is None and not self._closed:
+            handle = self._handle = self._rebuilt(self._placement)
+        if handle is None or self._closed:
+            self._handle = None
+            raise StateError(_CLOSED)
+        return handle
+
+    def _note_position(self) -> None:
+        self.position = _native.loader_save(self._live())
+        # At an epoch's start, whatever was set is in force.
+        if self._calls and "position=0" in self.position.split():
+            for call in self._calls:
+                self._options = {**self._options, **call.options}
+            self._calls = []
+
+    def take(self, loop: Pass, locate: Callable[[], Placement]) -> "_native.Batch | None":
+        """The next batch of a pass, or None at its end."""
+        while True:
+            with self._lock:
+                if loop.over:
+                    return None
+                if not loop.begun:
+                    self._begin(loop, locate)
+                if loop is not self._pass:
+                    raise StateError(
+                        "this iterator is stale: since it began, another loop over the loader "
+                        "began or its position was set; give loops that overlap a loader each"
+                    )
+                if self._wait():
+                    batch = self._arrived.pop()
+                    if batch is None:
+                        self._pass, loop.over = None, True
+                    return batch
+
+    def _begin(self, loop: Pass, locate: Callable[[], Placement]) -> None:
+        self.move(_native.loader_end_pass)
+        placement = locate()
+        if placement != self._placement:
+            self._handle = self._rebuilt(placement)
+            self._placement = placement
+        self._pass, loop.begun = loop, True
+
+    def _wait(self) -> bool:
+        try:
+            if not self._arrived:
+                _native.loader_next(self._live(), _WAIT_MS, self._arrived)
+        except Error:
+            self._note_position()  # A batch that fails is passed over.
+            raise
+        if self._arrived:
+            self._note_position()
+        return bool(self._arrived)
+
+    def move(self, function: Callable[..., None], *arguments: object) -> None:
+        """Sets the position with a function of the extension, which ends the pass."""
+        with self._lock:
+            function(self._live(), *arguments)
+            self._arrived.clear()
+            self._pass = None
+            self._note_position()
+
+    def change(self, setter: Callable[..., None], options: Options) -> None:
+        with self._lock:
+            setter(self._live(), *options.values())
+            # Weights that are set at every step must not pile up.
+            kept = [
+                call for call in self._calls if not (call.setter is setter and call.during_pass)
+            ]
+            self._calls = [*kept, _Call(setter, options, self._pass is not None)]
+            self._note_position()
+
+    def steps(self, placement: Placement) -> int:
+        with self._lock:
+            handle = self._live()
+            return _native.loader_steps(
+                handle if placement == self._placement else self._rebuilt(placement)
+            )
+
+    def epoch(self) -> int:
+        with self._lock:
+            return _native.loader_epoch(self._live())
+
+    def stats(self) -> dict[str, Any]:
+        with self._lock:
+            return _native.loader_stats(self._live())
+
+    def close(self) -> None:
+        """Takes no lock. A thread in mid-wait frees the C loader when that wait returns."""
+        self._closed = True
+        self._handle = None
+        self.dataset.close()
+
+
+_engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for engine in list(_engines):
+        engine._start_afresh()
+
+
+os.register_at_fork(after_in_child=_after_fork)

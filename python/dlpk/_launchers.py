@@ -1,0 +1,51 @@
+"""What a launcher of several processes tells each of them through the environment."""
+
+import os
+import re
+from typing import NamedTuple
+
+from dlpk._errors import ArgumentError
+
+
+class Launch(NamedTuple):
+    rank: int
+    world_size: int
+    local_size: int | None  # the ranks on this machine
+    binds_processors: bool  # whether each rank may have been given processors of its own
+
+
+# torchrun and MPI often run inside a Slurm step, so they come first. A batch script has
+# SLURM_PROCID and SLURM_NTASKS though it is one process; only srun sets the step's variables.
+_LAUNCHERS = (
+    ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", False),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", True),
+    ("PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", True),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", True),
+)
+
+
+def find() -> Launch | None:
+    for rank_name, size_name, local_name, binds in _LAUNCHERS:
+        if not (os.environ.get(rank_name) and os.environ.get(size_name)):
+            continue
+        if rank_name == "SLURM_PROCID" and "SLURM_PTY_PORT" in os.environ:
+            continue  # In the shell of 'srun --pty', the other tasks do not run this program.
+        rank, size = _number(rank_name), _number(size_name)
+        if rank >= size:
+            raise ArgumentError(
+                f"{rank_name} is {rank} but {size_name} is {size}; mend the environment, or pass "
+                "rank and world_size"
+            )
+        # Slurm writes counts like "4(x2),3".
+        local = re.match("[1-9][0-9]*", os.environ.get(local_name, ""))
+        return Launch(rank, size, int(local[0]) if local else None, binds)
+    return None
+
+
+def _number(name: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", os.environ[name].strip()):
+        raise ArgumentError(
+            f"{name} is {os.environ[name]!r}, which is no count; mend the environment, or pass "
+            "rank and world_size"
+        )
+    return int(os.environ[name])

@@ -1,0 +1,58 @@
+/* Batches. Numbers stay where the loader put them; text and bytes become lists. */
+#include "binding.h"
+
+static void release_tensor(void *tensor)
+{
+    dlpk_tensor_release(tensor);
+}
+
+static PyObject *lend_numbers(const dlpk_tensor *tensor)
+{
+    int64_t byte_strides[DLPK_MAX_DIMS];
+    for (int32_t i = 0; i < tensor->ndim; i++)
+        byte_strides[i] = tensor->strides[i] * (int64_t)dlpk_dtype_size(tensor->dtype);
+    dlpk_tensor_retain(tensor);
+    PyObject *handle = dlpk_py_wrap((void *)tensor, "dlpk_tensor", release_tensor);
+    PyObject *shape = handle ? dlpk_py_integers(tensor->shape, (size_t)tensor->ndim) : NULL;
+    PyObject *strides = shape ? dlpk_py_integers(byte_strides, (size_t)tensor->ndim) : NULL;
+    return Py_BuildValue("NKsNN", handle, (unsigned long long)(uintptr_t)tensor->data,
+                         dlpk_dtype_name(tensor->dtype), shape, strides);
+}
+
+static PyObject *list_entries(const dlpk_tensor *tensor, uint64_t first, uint64_t end)
+{
+    PyObject *list = PyList_New(0);
+    for (uint64_t i = first; list && i < end; i++) {
+        const char *start = (const char *)tensor->data + tensor->offsets[i];
+        Py_ssize_t size = (Py_ssize_t)(tensor->offsets[i + 1] - tensor->offsets[i]);
+        /* A key is a file's name, which need not be UTF-8. */
+        dlpk_py_append(&list, tensor->meaning == DLPK_MEANING_TEXT
+                                  ? PyUnicode_DecodeUTF8(start, size, "surrogateescape")
+                                  : PyBytes_FromStringAndSize(start, size));
+    }
+    return list;
+}
+
+static PyObject *list_rows(const dlpk_tensor *tensor, size_t rows)
+{
+    if (!tensor->row_offsets)
+        return list_entries(tensor, 0, tensor->entry_count);
+    PyObject *list = PyList_New(0);
+    for (size_t row = 0; list && row < rows; row++)
+        dlpk_py_append(
+            &list, list_entries(tensor, tensor->row_offsets[row], tensor->row_offsets[row + 1]));
+    return list;
+}
+
+PyObject *dlpk_py_batch(dlpk_batch *batch)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < dlpk_batch_tensor_count(batch); i++) {
+        const dlpk_tensor *tensor = dlpk_batch_at(batch, i);
+        PyObject *content =
+            tensor->offsets ? list_rows(tensor, dlpk_batch_rows(batch)) : lend_numbers(tensor);
+        dlpk_py_append(&list, Py_BuildValue("siN", tensor->name, (int)tensor->view, content));
+    }
+    dlpk_batch_release(batch);
+    return list;
+}

@@ -1,0 +1,59 @@
+/* What the files of the extension dlpk._native share. It mirrors dlpk.h call for call, and
+ * _native.pyi gives its signatures. The Python side has checked the arguments' types and ranges,
+ * and lets one thread at a time use a loader or a writer.
+ *
+ * A handle is a capsule that frees its object with the last reference. A call holds a reference to
+ * its arguments, so nothing is freed under a thread that waits. */
+#ifndef DLPK_PYTHON_BINDING_H
+#define DLPK_PYTHON_BINDING_H
+
+/* The stable ABI of Python 3.10. It lacks the buffer protocol, so arrays come in as bytes. */
+#define Py_LIMITED_API 0x030A0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "dlpk.h"
+
+/* Lets other Python threads run during a statement, which must touch no Python object. */
+#define WITHOUT_GIL(statement)                                                                     \
+    do {                                                                                           \
+        PyThreadState *thread_state = PyEval_SaveThread();                                         \
+        statement;                                                                                 \
+        PyEval_RestoreThread(thread_state);                                                        \
+    } while (0)
+
+extern PyMethodDef dlpk_py_dataset_functions[], dlpk_py_loader_functions[],
+    dlpk_py_writer_functions[];
+
+/* Raises the dlpk.Error that stands for `error`, and returns NULL. */
+PyObject *dlpk_py_raise(const dlpk_error *error);
+
+/* None after DLPK_OK, else as dlpk_py_raise. */
+PyObject *dlpk_py_outcome(dlpk_status status, const dlpk_error *error);
+
+/* Makes a handle, or else frees `object` and raises. */
+typedef void dlpk_py_destroy(void *object);
+PyObject *dlpk_py_wrap(void *object, const char *kind, dlpk_py_destroy *destroy);
+
+/* Adds `item`, which may be NULL after a failure, and gives up the reference to it. If anything
+ * failed, the list is dropped and `*list` becomes NULL. */
+void dlpk_py_append(PyObject **list, PyObject *item);
+
+PyObject *dlpk_py_integers(const int64_t *numbers, size_t count);
+PyObject *dlpk_py_field(const dlpk_field *field);
+
+/* The text of a tuple of bytes objects, which goes on owning it. Start from all zeroes, which is
+ * also what None gives, and free `items` with PyMem_Free. */
+typedef struct dlpk_py_strings {
+    const char **items;
+    size_t count;
+} dlpk_py_strings;
+
+/* Converters for the "O&" of PyArg_ParseTuple. */
+int dlpk_py_to_strings(PyObject *tuple, void *strings);
+int dlpk_py_to_dataset(PyObject *handle, void *dataset);
+
+/* The tensors of a batch, as _native.pyi describes them. Releases the batch. */
+PyObject *dlpk_py_batch(dlpk_batch *batch);
+
+#endif

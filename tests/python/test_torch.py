@@ -1,0 +1,120 @@
+import json
+import warnings
+
+import numpy as np
+import pytest
+
+import dlpk
+
+torch = pytest.importorskip("torch")
+
+
+def set_environment(monkeypatch, **variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+
+
+def test_tensors_equal_the_arrays_and_lie_in_the_loaders_memory(pack):
+    options = {"shuffle": True, "pipeline": "random_crop(8) | normalize"}
+    tensors = list(dlpk.torch.Loader(pack, 16, device=torch.device("cpu"), **options))
+    for got, want in zip(tensors, dlpk.Loader(pack, 16, **options), strict=True):
+        for name, array in want.items():
+            np.testing.assert_array_equal(got[name].numpy(), array, strict=True)
+            # torch's own allocator aligns to 64 bytes.
+            assert got[name].data_ptr() % 256 == 0
+
+
+def test_bfloat16_and_channels_last(pack):
+    options = {"pipeline": "normalize", "fields": ["image"], "as_tuple": True}
+    (want,) = next(iter(dlpk.torch.Loader(pack, 4, **options)))
+    loader = dlpk.torch.Loader(pack, 4, dtype=torch.bfloat16, layout="channels_last", **options)
+    (image,) = next(iter(loader))
+    assert image.is_contiguous(memory_format=torch.channels_last)
+    assert torch.equal(image, want.bfloat16()) and image.dtype == torch.bfloat16
+
+
+def test_tensors_serve_as_arguments_and_values(pack, order, tmp_path):
+    weights = torch.ones(103, requires_grad=True)
+    assert order(dlpk.torch.Loader(pack, indices=torch.tensor([5]), weights=weights)) == [5]
+    with dlpk.Writer(tmp_path / "a.dlpk", {"vector": "float32[2]"}) as writer:
+        writer.add(vector=torch.tensor([1.5, 2], dtype=torch.bfloat16))
+    assert dlpk.open(tmp_path / "a.dlpk")[torch.tensor(0)]["vector"].tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize("start_method", [None, "fork", "spawn"])
+def test_a_dataset_works_in_torchs_own_loader(pack, labels, start_method):
+    dataset = dlpk.open(pack)
+    workers = {"num_workers": 1, "multiprocessing_context": start_method} if start_method else {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        batches = list(torch.utils.data.DataLoader(dataset, 50, **workers))
+    assert torch.cat([batch["label"] for batch in batches]).tolist() == labels.tolist()
+    assert batches[2]["key"] == ["100.jpg", "101.jpg", "102.jpg"]
+    np.testing.assert_array_equal(batches[1]["image"][3], dataset[53]["image"])
+
+
+@pytest.mark.parametrize(
+    ("variables", "want"),
+    [
+        ({"RANK": 1, "WORLD_SIZE": 3}, range(1, 103, 3)),
+        ({"OMPI_COMM_WORLD_RANK": 1, "OMPI_COMM_WORLD_SIZE": 2}, range(1, 103, 2)),
+        ({"PMI_RANK": 0, "PMI_SIZE": 2}, range(0, 103, 2)),
+        ({"SLURM_PROCID": 3, "SLURM_STEP_NUM_TASKS": 4}, range(3, 103, 4)),
+        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 4}, range(103)),
+        ({"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 4, "SLURM_PTY_PORT": 1}, range(103)),
+        (
+            {"SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 2, "RANK": 4, "WORLD_SIZE": 8},
+            range(4, 103, 8),
+        ),
+    ],
+)
+def test_the_launcher_is_asked_at_first_use(pack, order, monkeypatch, variables, want):
+    loader = dlpk.torch.Loader(pack)
+    assert len(loader) == 103
+    loader.load_state_dict(loader.state_dict())
+    set_environment(monkeypatch, **variables)
+    assert order(loader) == list(want)
+    assert order(dlpk.torch.Loader(pack, 10, world_size=1)) == list(range(103))
+
+
+def test_mistakes_surface_at_construction(pack, monkeypatch):
+    with pytest.raises(dlpk.Error, match="hflip"):
+        dlpk.torch.Loader(pack, pipeline="hflop")
+    set_environment(monkeypatch, RANK="first", WORLD_SIZE=2)
+    with pytest.raises(dlpk.Error, match="RANK is 'first'"):
+        dlpk.torch.Loader(pack)
+    assert len(dlpk.torch.Loader(pack, world_size=1)) == 103
+
+
+def test_a_world_size_that_the_job_does_not_have_is_refused(pack):
+    loader = dlpk.torch.Loader(pack, world_size=2)
+    with pytest.raises(dlpk.Error, match="give both"):
+        next(iter(loader))
+
+
+def test_local_ranks_share_out_the_processors(pack, monkeypatch):
+    alone = dlpk.torch.Loader(pack).stats()["threads"]
+    set_environment(monkeypatch, RANK=0, WORLD_SIZE=4, LOCAL_WORLD_SIZE=2)
+    assert dlpk.torch.Loader(pack).stats()["threads"] == max(1, alone // 2)
+    assert dlpk.torch.Loader(pack, threads=5).stats()["threads"] == 5
+
+
+def test_a_process_group_that_comes_late_still_shards(pack, program, tmp_path):
+    source = """
+        import json, sys, dlpk
+
+        loader = dlpk.torch.Loader(sys.argv[1], 10)
+        early = len(loader)
+        next(iter(loader))
+        import torch.distributed as dist
+        dist.init_process_group("gloo", sys.argv[2], rank=int(sys.argv[3]), world_size=2)
+        print(json.dumps([early, len(loader), [i for b in loader for i in b["index"].tolist()]]))
+        dist.destroy_process_group()
+    """
+    meeting = (tmp_path / "meeting").as_uri()
+    env = {"GLOO_SOCKET_IFNAME": "lo"}
+    processes = [program(source, pack, meeting, rank, env=env) for rank in range(2)]
+    for rank, process in enumerate(processes):
+        output, errors = process.communicate(timeout=300)
+        assert process.returncode == 0, errors
+        assert json.loads(output.splitlines()[-1]) == [11, 6, list(range(rank, 103, 2))]
