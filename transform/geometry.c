@@ -176,7 +176,7 @@ static void trim_resize(dlpk_geometry *geometry, int axis)
     geometry->origin[axis] += first;
 }
 
-void dlpk_geometry_finish(dlpk_geometry *geometry, dlpk_plan *plan)
+void dlpk_geometry_finish(dlpk_geometry *geometry)
 {
     dlpk_tile *tile = geometry->tile;
     int32_t *corner = geometry->origin, size[2];
@@ -190,23 +190,6 @@ void dlpk_geometry_finish(dlpk_geometry *geometry, dlpk_plan *plan)
             trim_view(&tile->before, axis, &corner[axis], &size[axis]);
     }
     tile->window = (dlpk_rect){corner[DLPK_X], corner[DLPK_Y], size[DLPK_X], size[DLPK_Y]};
-    plan->width = tile->place.width = geometry->size[DLPK_X];
-    plan->height = tile->place.height = geometry->size[DLPK_Y];
-    plan->value_steps = 0;
-    plan->tile_count = 1;
-}
-
-void dlpk_plan_resized(const dlpk_image_info *image, int32_t width, int32_t height,
-                       dlpk_interpolation interpolation, dlpk_plan *out)
-{
-    dlpk_geometry geometry;
-    dlpk_geometry_start(&geometry, image, &out->tiles[0]);
-    dlpk_geometry_resize(&geometry, (int32_t[]){width, height}, interpolation, true);
-    dlpk_geometry_finish(&geometry, out);
-}
-
-void dlpk_plan_upright(const dlpk_image_info *image, dlpk_plan *out)
-{
-    dlpk_plan_resized(image, dlpk_upright_width(image), dlpk_upright_height(image), DLPK_NEAREST,
-                      out);
+    tile->place.width = geometry->size[DLPK_X];
+    tile->place.height = geometry->size[DLPK_Y];
 }

@@ -26,7 +26,7 @@ void dlpk_geometry_crop(dlpk_geometry *geometry, const int32_t corner[2], const 
 void dlpk_geometry_resize(dlpk_geometry *geometry, const int32_t size[2],
                           dlpk_interpolation interpolation, bool antialias);
 
-/* Trims every stage to what the output shows, and makes the tile the whole of `plan`. */
-void dlpk_geometry_finish(dlpk_geometry *geometry, dlpk_plan *plan);
+/* Trims every stage to what the picture shows, and sets the tile's window and place. */
+void dlpk_geometry_finish(dlpk_geometry *geometry);
 
 #endif

@@ -249,7 +249,7 @@ dlpk_status dlpk_painter_start(dlpk_painter *painter, const dlpk_view *view, boo
         (ptrdiff_t)dlpk_dtype_size(target->format.dtype) * (painter->format.interleaved ? 3 : 1);
     painter->transposed = transposed;
     int64_t size = (int64_t)view->size[DLPK_X] * view->size[DLPK_Y] * painter->pixel_size;
-    painter->stream = !transposed && size * painter->planes >= STREAM_BYTES;
+    painter->stream = !transposed && !target->is_scratch && size * painter->planes >= STREAM_BYTES;
     painter->out = (dlpk_band){target->data, target->row_stride, target->plane_stride};
     painter->out = out_at(painter, x, y);
     for (int axis = 0; axis < 2; axis++)

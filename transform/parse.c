@@ -60,7 +60,9 @@ static dlpk_status pass_comma(dlpk_lexer *lexer, const char *close)
         return dlpk_lexer_next(lexer);
     if (at(lexer, close))
         return DLPK_OK;
-    return dlpk_lexer_unexpected(lexer, *close == ')' ? "',' or ')'" : "',' or ']'");
+    char expected[] = "',' or '?'";
+    *strchr(expected, '?') = *close;
+    return dlpk_lexer_unexpected(lexer, expected);
 }
 
 /* A list that is too long gets a count of one more than fits. */
@@ -78,6 +80,38 @@ static dlpk_status read_numbers(dlpk_lexer *lexer, dlpk_argument *out)
         DLPK_TRY(read_number(lexer, &out->number[out->count - 1]));
         DLPK_TRY(pass_comma(lexer, close));
     } while (!at(lexer, close));
+    return dlpk_lexer_next(lexer);
+}
+
+static dlpk_status read_class(dlpk_lexer *lexer, dlpk_token *out)
+{
+    *out = lexer->token;
+    bool is_whole = out->number == floor(out->number) && fabs(out->number) < 0x1p53;
+    if (out->kind == DLPK_TOKEN_END || out->kind == DLPK_TOKEN_SYMBOL || !is_whole)
+        return dlpk_lexer_unexpected(lexer, "a class, by its name or a whole number");
+    return dlpk_lexer_next(lexer);
+}
+
+dlpk_status dlpk_parse_map_entry(dlpk_lexer *lexer, dlpk_token *from, dlpk_token *to)
+{
+    DLPK_TRY(read_class(lexer, from));
+    if (!at(lexer, ":"))
+        return dlpk_lexer_unexpected(lexer, "':'");
+    DLPK_TRY(dlpk_lexer_next(lexer));
+    DLPK_TRY(read_class(lexer, to));
+    return pass_comma(lexer, "}");
+}
+
+/* What its names stand for is not known yet, so a map is only checked here, and read again later.
+ */
+static dlpk_status pass_map(dlpk_lexer *lexer, dlpk_argument *out)
+{
+    out->map = lexer->token;
+    DLPK_TRY(dlpk_lexer_next(lexer));
+    do {
+        dlpk_token from, to;
+        DLPK_TRY(dlpk_parse_map_entry(lexer, &from, &to));
+    } while (!at(lexer, "}"));
     return dlpk_lexer_next(lexer);
 }
 
@@ -101,6 +135,7 @@ static bool word_suits(const char *word, const dlpk_type *type, dlpk_argument *o
     for (const dlpk_choice *choice = type->choices; choice && choice->name; choice++) {
         if (strcmp(word, choice->name) == 0) {
             out->number[out->count++] = choice->value;
+            out->is_choice = true;
             return true;
         }
         dlpk_nearest_offer(nearest, choice->name);
@@ -119,7 +154,9 @@ static dlpk_status read_value(dlpk_lexer *lexer, const dlpk_step *step,
     if (start.kind == DLPK_TOKEN_NAME || start.kind == DLPK_TOKEN_STRING) {
         DLPK_TRY(read_word(lexer, word, sizeof word));
         suits = word_suits(word, parameter->type, out, &nearest);
-    } else if (!parameter->type->choices) {
+    } else if (parameter->type->takes_map && at(lexer, "{")) {
+        return pass_map(lexer, out);
+    } else if (parameter->type->counts > DLPK_NONE) {
         DLPK_TRY(read_numbers(lexer, out));
         suits = numbers_suit(out, parameter->type);
     }
@@ -197,7 +234,8 @@ static dlpk_status read_positional_argument(dlpk_lexer *lexer, dlpk_step *step, 
 {
     const dlpk_parameter *parameters = step->kind->parameters;
     bool splits_size = index == 1 && lexer->token.kind == DLPK_TOKEN_NUMBER &&
-                       step->arguments[0].count == 1 && parameters[0].type->whole;
+                       step->arguments[0].count == 1 && parameters[0].type->whole &&
+                       parameters[0].type->counts & DLPK_TWO;
     const char *hint = splits_size ? "; two sides go in brackets, as in ((224, 320))" : "";
     if (!parameters[index].name)
         return dlpk_lexer_fail(lexer, &lexer->token, "%s has too many arguments%s",
@@ -238,7 +276,7 @@ static dlpk_status read_arguments(dlpk_lexer *lexer, dlpk_steps *steps, dlpk_ste
             DLPK_TRY(read_named_argument(lexer, step));
         } else if (named || lexer->token.kind == DLPK_TOKEN_END) {
             return dlpk_lexer_unexpected(lexer, named ? "name=value or ')'" : "a value or ')'");
-        } else if (step->kind->plan) {
+        } else if (step->kind->scope != DLPK_ON_OPTIONS) {
             DLPK_TRY(read_positional_argument(lexer, step, index));
         } else {
             DLPK_TRY(read_chain(lexer, steps, option));
@@ -256,16 +294,16 @@ static dlpk_status find_kind(const dlpk_lexer *lexer, const dlpk_step_kind **out
     if (name->kind != DLPK_TOKEN_NAME)
         return dlpk_lexer_unexpected(lexer, "the name of a step");
     dlpk_nearest nearest = {.word = name->text, .size = name->size};
-    for (*out = dlpk_step_kinds; (*out)->name; ++*out) {
+    for (size_t i = 0; (*out = dlpk_step_kind_at(i)); i++) {
         if (at(lexer, (*out)->name))
             return DLPK_OK;
         dlpk_nearest_offer(&nearest, (*out)->name);
     }
     (void)dlpk_lexer_fail(lexer, name, "there is no step '%.*s'", DLPK_TOKEN_TEXT(name));
     suggest(lexer->error, &nearest);
-    for (const dlpk_step_kind *kind = dlpk_step_kinds; kind->name && !nearest.best; kind++)
-        dlpk_error_append(lexer->error, "%s %s", kind == dlpk_step_kinds ? ", only" : ",",
-                          kind->name);
+    for (size_t i = 0; dlpk_step_kind_at(i) && !nearest.best; i++)
+        dlpk_error_append(lexer->error, "%s %s", i == 0 ? ", only" : ",",
+                          dlpk_step_kind_at(i)->name);
     return DLPK_ERR_ARGUMENT;
 }
 
@@ -281,7 +319,7 @@ static dlpk_status read_step(dlpk_lexer *lexer, dlpk_steps *steps, dlpk_step **o
     DLPK_TRY(dlpk_lexer_next(lexer));
     if (at(lexer, "("))
         DLPK_TRY(read_arguments(lexer, steps, step));
-    if (!step->kind->plan && step->option_count == 0)
+    if (step->kind->scope == DLPK_ON_OPTIONS && step->option_count == 0)
         return dlpk_lexer_fail(lexer, &step->name,
                                "one_of needs steps to choose from, as in one_of(hflip, vflip)");
     return fill_in_defaults(lexer, step);

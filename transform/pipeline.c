@@ -1,63 +1,22 @@
 #include "transform/pipeline.h"
 
 #include "base/memory.h"
+#include "transform/check.h"
 #include "transform/parse.h"
+#include "transform/planner.h"
 
 struct dlpk_pipeline {
+    char *text; /* which the steps' tokens point into */
     dlpk_steps steps;
+    const dlpk_step *remap;
+    bool mixes, one_hot;
+    int32_t class_count;
     dlpk_pixel_format format;
     int32_t size[2];     /* 0 where it depends on the sample */
     dlpk_values *values; /* indexed by a plan's `value_steps`; NULL for uint8 */
 };
 
 /* ---- Checking -------------------------------------------------------------------------------- */
-
-/* Keeps what holds whichever of two ways a sample takes. */
-static void merge_outlook(dlpk_outlook *outlook, const dlpk_outlook *other)
-{
-    for (int axis = 0; axis < 2; axis++)
-        if (outlook->size[axis] != other->size[axis])
-            outlook->size[axis] = 0;
-    outlook->paddings = DLPK_MAX(outlook->paddings, other->paddings);
-    outlook->surely_floats &= other->surely_floats;
-    outlook->floats |= other->floats;
-    outlook->normalized |= other->normalized;
-    outlook->resized |= other->resized;
-    outlook->pixels_padded_after_resize |= other->pixels_padded_after_resize;
-    outlook->padded_with_value |= other->padded_with_value;
-}
-
-static dlpk_status check_chain(const dlpk_lexer *lexer, dlpk_step *step, dlpk_checker *checker);
-
-static dlpk_status check_options(const dlpk_lexer *lexer, dlpk_step *first, dlpk_checker *checker)
-{
-    dlpk_outlook before = checker->outlook;
-    for (dlpk_step *option = first; option; option = option->next_option) {
-        dlpk_outlook earlier_options = checker->outlook;
-        checker->outlook = before;
-        DLPK_TRY(check_chain(lexer, option, checker));
-        if (option != first)
-            merge_outlook(&checker->outlook, &earlier_options);
-    }
-    return DLPK_OK;
-}
-
-static dlpk_status check_chain(const dlpk_lexer *lexer, dlpk_step *step, dlpk_checker *checker)
-{
-    for (; step; step = step->next) {
-        dlpk_outlook before = checker->outlook;
-        DLPK_TRY(check_options(lexer, step->first_option, checker));
-        dlpk_status status = step->kind->check ? step->kind->check(step, checker) : DLPK_OK;
-        if (status != DLPK_OK) {
-            dlpk_error_prepend(lexer->error, "%s: ", step->kind->name);
-            dlpk_lexer_locate(lexer, &step->name);
-            return status;
-        }
-        if (step->probability < 1)
-            merge_outlook(&checker->outlook, &before);
-    }
-    return DLPK_OK;
-}
 
 static dlpk_status choose_dtype(dlpk_dtype *dtype, bool floats, dlpk_error *error)
 {
@@ -99,12 +58,19 @@ static dlpk_status compile(dlpk_pipeline *pipeline, const char *text, dlpk_error
     if (format->channels != 1 && format->channels != 3)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "channels must be 1 or 3");
 
+    pipeline->text = dlpk_strdup(text, error);
+    if (!pipeline->text)
+        return DLPK_ERR_MEMORY;
     dlpk_lexer lexer;
     dlpk_checker checker = {.channels = format->channels, .error = error};
-    DLPK_TRY(dlpk_lexer_start(&lexer, "pipeline", text, error));
+    DLPK_TRY(dlpk_lexer_start(&lexer, "pipeline", pipeline->text, error));
     DLPK_TRY(dlpk_parse_steps(&lexer, &pipeline->steps));
     if (pipeline->steps.count > 0)
-        DLPK_TRY(check_chain(&lexer, pipeline->steps.step, &checker));
+        DLPK_TRY(dlpk_check_steps(&lexer, pipeline->steps.step, &checker));
+    pipeline->remap = checker.remap;
+    pipeline->mixes = checker.outlook.mixes > 0;
+    pipeline->one_hot = checker.one_hot;
+    pipeline->class_count = checker.class_count;
     for (int axis = 0; axis < 2; axis++)
         pipeline->size[axis] = checker.outlook.size[axis];
     if ((int64_t)pipeline->size[DLPK_X] * pipeline->size[DLPK_Y] > DLPK_MAX_OUTPUT_PIXELS)
@@ -131,8 +97,10 @@ dlpk_status dlpk_pipeline_create(const char *text, dlpk_pixel_format format, dlp
 
 void dlpk_pipeline_destroy(dlpk_pipeline *pipeline)
 {
-    if (pipeline)
-        free(pipeline->values);
+    if (!pipeline)
+        return;
+    free(pipeline->values);
+    free(pipeline->text);
     free(pipeline);
 }
 
@@ -150,12 +118,38 @@ bool dlpk_pipeline_fixed_size(const dlpk_pipeline *pipeline, int32_t *width, int
     return true;
 }
 
+bool dlpk_pipeline_mixes(const dlpk_pipeline *pipeline)
+{
+    return pipeline->mixes;
+}
+
+bool dlpk_pipeline_changes_labels(const dlpk_pipeline *pipeline)
+{
+    return pipeline->one_hot || pipeline->remap;
+}
+
+dlpk_status dlpk_pipeline_labels(const dlpk_pipeline *pipeline, const dlpk_classes *classes,
+                                 dlpk_labels *out, dlpk_error *error)
+{
+    *out = (dlpk_labels){
+        .classes = *classes, .one_hot = pipeline->one_hot, .width = (int64_t)classes->count};
+    if (pipeline->remap) {
+        dlpk_lexer lexer = {.language = "pipeline", .text = pipeline->text, .error = error};
+        DLPK_TRY(dlpk_labels_set_remap(out, pipeline->remap, &lexer));
+    }
+    if (pipeline->class_count > 0)
+        out->width = pipeline->class_count;
+    return DLPK_OK;
+}
+
 /* ---- Planning -------------------------------------------------------------------------------- */
 
 static dlpk_status plan_chain(const dlpk_pipeline *pipeline, const dlpk_step *step, uint64_t key,
                               dlpk_planner *planner)
 {
     for (; step; step = step->next) {
+        if (step->per_batch != (planner->batch != NULL) || step->kind->scope == DLPK_ON_CLASSES)
+            continue;
         /* With a stream of its own, a step draws the same whatever the others do. */
         planner->random.state = dlpk_derive(key, (uint64_t)(step - pipeline->steps.step));
         if (dlpk_random_unit(&planner->random) >= step->probability)
@@ -172,6 +166,16 @@ static dlpk_status plan_chain(const dlpk_pipeline *pipeline, const dlpk_step *st
     return DLPK_OK;
 }
 
+static dlpk_status check_area(int32_t width, int32_t height, dlpk_error *error)
+{
+    if ((int64_t)width * height <= DLPK_MAX_OUTPUT_PIXELS)
+        return DLPK_OK;
+    return dlpk_fail(error, DLPK_ERR_LIMIT,
+                     "the pipeline makes it %dx%d pixels, more than 2^30; crop it, or give "
+                     "resize a max_size",
+                     width, height);
+}
+
 dlpk_status dlpk_pipeline_plan(const dlpk_pipeline *pipeline, uint64_t key,
                                const dlpk_image_info *image, dlpk_plan *out, dlpk_error *error)
 {
@@ -180,19 +184,23 @@ dlpk_status dlpk_pipeline_plan(const dlpk_pipeline *pipeline, uint64_t key,
         return dlpk_fail(error, DLPK_ERR_LIMIT,
                          "the image is %dx%d pixels, but each side must be from 1 to 2^30",
                          image->width, image->height);
-    dlpk_planner planner = {.error = error};
-    dlpk_geometry_start(&planner.geometry, image, &out->tiles[0]);
+    dlpk_planner planner;
+    dlpk_planner_start(&planner, image, out, error);
     if (pipeline->steps.count > 0)
         DLPK_TRY(plan_chain(pipeline, pipeline->steps.step, key, &planner));
-    const int32_t *size = planner.geometry.size;
-    if ((int64_t)size[DLPK_X] * size[DLPK_Y] > DLPK_MAX_OUTPUT_PIXELS)
-        return dlpk_fail(error, DLPK_ERR_LIMIT,
-                         "the pipeline makes it %dx%d pixels, more than 2^30; crop it, or give "
-                         "resize a max_size",
-                         size[DLPK_X], size[DLPK_Y]);
-    dlpk_geometry_finish(&planner.geometry, out);
-    out->value_steps = planner.value_steps;
-    return DLPK_OK;
+    dlpk_planner_finish(&planner);
+    for (int32_t i = 0; i < out->pass_count; i++)
+        DLPK_TRY(check_area(out->passes[i].width, out->passes[i].height, error));
+    return check_area(out->width, out->height, error);
+}
+
+void dlpk_pipeline_plan_batch(const dlpk_pipeline *pipeline, uint64_t key, int32_t width,
+                              int32_t height, dlpk_batch_plan *out)
+{
+    *out = (dlpk_batch_plan){.width = width, .height = height};
+    /* No step on a batch can fail. */
+    if (pipeline->one_hot)
+        (void)plan_chain(pipeline, pipeline->steps.step, key, &(dlpk_planner){.batch = out});
 }
 
 dlpk_target dlpk_pipeline_target(const dlpk_pipeline *pipeline, const dlpk_plan *plan, void *data)

@@ -3,6 +3,7 @@
 #ifndef DLPK_TRANSFORM_PIPELINE_H
 #define DLPK_TRANSFORM_PIPELINE_H
 
+#include "transform/labels.h"
 #include "transform/plan.h"
 #include "transform/target.h"
 
@@ -21,11 +22,23 @@ dlpk_pixel_format dlpk_pipeline_format(const dlpk_pipeline *pipeline);
 /* Whether every plan has the same size. Only then are `width` and `height` set. */
 bool dlpk_pipeline_fixed_size(const dlpk_pipeline *pipeline, int32_t *width, int32_t *height);
 
+/* Whether it has mixup or cutmix, and whether it has those or another step on labels. */
+bool dlpk_pipeline_mixes(const dlpk_pipeline *pipeline);
+bool dlpk_pipeline_changes_labels(const dlpk_pipeline *pipeline);
+
+/* What it does to the labels of a dataset. Free `out` even if this fails. */
+dlpk_status dlpk_pipeline_labels(const dlpk_pipeline *pipeline, const dlpk_classes *classes,
+                                 dlpk_labels *out, dlpk_error *error);
+
 /* A pure function of its arguments. `key` stands for (seed, epoch, position, view).
  * Fails with DLPK_ERR_ARGUMENT if the image is too small for a crop, and with DLPK_ERR_LIMIT if
  * it would grow too large. The caller puts the sample's name in front of the message. */
 dlpk_status dlpk_pipeline_plan(const dlpk_pipeline *pipeline, uint64_t key,
                                const dlpk_image_info *image, dlpk_plan *out, dlpk_error *error);
+
+/* The same for a batch of images of this size. `key` is that of its first sample. */
+void dlpk_pipeline_plan_batch(const dlpk_pipeline *pipeline, uint64_t key, int32_t width,
+                              int32_t height, dlpk_batch_plan *out);
 
 /* `data` as a dense target of the plan's size and the pipeline's format. It is valid for as long
  * as the pipeline. The caller may widen its strides. */

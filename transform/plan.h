@@ -4,15 +4,22 @@
  *
  *     window -> `before` -> one resize -> `after` -> `transposed` -> `place` in the output
  *
+ * Colour steps and warps add passes. Each takes the whole upright picture so far, applies its ops,
+ * and sends it along the same way again, for the flips and crops that were written after them.
+ *
  * Users of the renderer need only the plan's size and each tile's window. */
 #ifndef DLPK_TRANSFORM_PLAN_H
 #define DLPK_TRANSFORM_PLAN_H
 
 #include "base/image.h"
-#include "base/planes.h"
+#include "transform/ops/ops.h"
 
 #define DLPK_MAX_TILES 1
 #define DLPK_MAX_LAYERS 4
+#define DLPK_MAX_PASSES 4
+#define DLPK_MAX_OPS 24
+#define DLPK_MAX_PATCHES 8
+#define DLPK_MAX_MIXES 4
 /* Of any picture on the way, along either axis; and of the output in all. */
 #define DLPK_MAX_SIDE (1 << 30)
 #define DLPK_MAX_OUTPUT_PIXELS (1LL << 30)
@@ -71,12 +78,49 @@ typedef struct dlpk_tile {
     bool transposed;
 } dlpk_tile;
 
+typedef struct dlpk_pass {
+    int32_t width, height; /* of the picture that it takes */
+    int32_t first_op, op_count;
+    dlpk_tile tile; /* its window lies in that picture, and its matrix means nothing */
+} dlpk_pass;
+
+/* An erased rectangle. */
+typedef struct dlpk_patch {
+    dlpk_rect rect; /* inside the picture; may be empty */
+    int32_t pass; /* it lies on the picture that this pass takes, or after the last on the output */
+    float fill[3]; /* levels from 0 to 255 */
+    bool is_value; /* instead, `fill` is written to a float output as it is */
+    /* Noisy levels are uniform. Noisy values are normal, with `fill` as the mean. */
+    bool is_noise;
+    float spread[3];
+    uint64_t key;
+} dlpk_patch;
+
+/* Entries beyond a count are not initialised. */
 typedef struct dlpk_plan {
     int32_t width, height; /* of the output */
     uint32_t value_steps;  /* bit n: the pipeline's nth normalize applies */
-    int32_t tile_count;
+    int32_t tile_count, pass_count, patch_count;
     dlpk_tile tiles[DLPK_MAX_TILES];
+    dlpk_patch patches[DLPK_MAX_PATCHES];
+    dlpk_pass passes[DLPK_MAX_PASSES];
+    dlpk_op ops[DLPK_MAX_OPS];
 } dlpk_plan;
+
+/* Each row of a batch keeps `share` of itself, and takes the rest from the row before it. */
+typedef struct dlpk_mixing {
+    double share;
+    bool is_cut; /* the rest is `cut`, instead of being blended in everywhere */
+    dlpk_rect cut;
+} dlpk_mixing;
+
+/* The choices that are made once for a whole batch. */
+typedef struct dlpk_batch_plan {
+    int32_t width, height; /* of its images */
+    double smoothing;      /* the share of each label that is spread over all classes */
+    int32_t mix_count;
+    dlpk_mixing mixes[DLPK_MAX_MIXES];
+} dlpk_batch_plan;
 
 /* The whole image, upright. To keep it as it is stored, pass an orientation of 1. */
 void dlpk_plan_upright(const dlpk_image_info *image, dlpk_plan *out);

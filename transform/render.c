@@ -48,6 +48,12 @@ static dlpk_status make_strip(dlpk_buffer *memory, size_t pitch, int32_t channel
     return DLPK_OK;
 }
 
+/* An odd number of cache lines keeps the rows from competing for one set of the cache. */
+static size_t pitch_for(int32_t width)
+{
+    return DLPK_ROUND_UP((size_t)width + DLPK_ROW_SLACK, 64) | 64;
+}
+
 static int32_t rows_that_fit(size_t pitch, int32_t channels, int32_t wanted)
 {
     size_t row = pitch * (size_t)channels;
@@ -64,8 +70,7 @@ static dlpk_status start_reader(dlpk_renderer *renderer, const dlpk_row_source *
     *out = (reader){.source = source,
                     .kernels = &renderer->kernels,
                     .channels = DLPK_MIN(source->channels, wanted_channels)};
-    /* An odd number of cache lines keeps the rows from competing for one set of the cache. */
-    size_t pitch = DLPK_ROUND_UP((size_t)source->width + DLPK_ROW_SLACK, 64) | 64;
+    size_t pitch = pitch_for(source->width);
     int32_t rows = source->width <= SMALL_SIDE ? SMALL_SIDE : STRIP_ROWS;
     return make_strip(&renderer->strip, pitch, source->channels,
                       rows_that_fit(pitch, source->channels, rows), &out->strip, error);
@@ -268,6 +273,39 @@ dlpk_status dlpk_render(dlpk_renderer *renderer, const dlpk_tile *tile,
                              : paint_resized(renderer, &in, &tile->resize, error);
     dlpk_painter_finish(&renderer->painter);
     return status;
+}
+
+dlpk_status dlpk_render_planes(dlpk_renderer *renderer, const dlpk_tile *tile,
+                               const dlpk_planes *picture, int32_t x, int32_t y,
+                               const dlpk_target *target, dlpk_error *error)
+{
+    const dlpk_rect *window = &tile->window;
+    dlpk_band band = {picture->plane[0], (ptrdiff_t)picture->stride,
+                      picture->channels > 1 ? picture->plane[1] - picture->plane[0] : 0};
+    band.data = dlpk_band_row(&band, window->y - y, 0) + (window->x - x);
+    if (tile->before.layer_count > 0 || !changes_nothing(&tile->resize) ||
+        picture->channels > target->format.channels) {
+        canvas whole = {&renderer->kernels, band};
+        dlpk_row_source rows = {window->width, window->height, picture->channels, &whole,
+                                read_canvas};
+        return dlpk_render(renderer, tile, &rows, target, error);
+    }
+    DLPK_TRY(dlpk_painter_start(&renderer->painter, &tile->after, tile->transposed, target,
+                                tile->place.x, tile->place.y, error));
+    dlpk_painter_paint(&renderer->painter, &band, 0, window->height);
+    dlpk_painter_finish(&renderer->painter);
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_planes_make(dlpk_buffer *memory, int32_t width, int32_t height, int32_t channels,
+                             dlpk_planes *out, dlpk_error *error)
+{
+    size_t stride = pitch_for(width), plane_size = stride * (size_t)height;
+    DLPK_TRY(dlpk_buffer_scratch(memory, plane_size * (size_t)channels, error));
+    *out = (dlpk_planes){.stride = stride, .width = width, .height = height, .channels = channels};
+    for (int32_t plane = 0; plane < channels; plane++)
+        out->plane[plane] = memory->data + (size_t)plane * plane_size;
+    return DLPK_OK;
 }
 
 dlpk_status dlpk_renderer_create(dlpk_cpu cpu, dlpk_renderer **out, dlpk_error *error)

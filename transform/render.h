@@ -1,4 +1,5 @@
-/* Applies a plan to pixels:
+/* Applies a tile to pixels. That is all of a plan without passes and patches; for the others see
+ * transform/retouch.h.
  *
  *     dlpk_pipeline_plan(pipeline, key, &image.info, &plan, error);
  *     dlpk_target target = dlpk_pipeline_target(pipeline, &plan, memory);
@@ -9,6 +10,7 @@
 #define DLPK_TRANSFORM_RENDER_H
 
 #include "base/cpu.h"
+#include "base/memory.h"
 #include "transform/plan.h"
 #include "transform/target.h"
 
@@ -24,5 +26,15 @@ void dlpk_renderer_destroy(dlpk_renderer *renderer);
 dlpk_status dlpk_render(dlpk_renderer *renderer, const dlpk_tile *tile,
                         const dlpk_row_source *source, const dlpk_target *target,
                         dlpk_error *error);
+
+/* The same where the window, and maybe more, is in memory: `picture` starts at (`x`, `y`) of the
+ * image. Its planes lie evenly apart. */
+dlpk_status dlpk_render_planes(dlpk_renderer *renderer, const dlpk_tile *tile,
+                               const dlpk_planes *picture, int32_t x, int32_t y,
+                               const dlpk_target *target, dlpk_error *error);
+
+/* Lays out a picture in `memory` that suits this, ops and decoders. */
+dlpk_status dlpk_planes_make(dlpk_buffer *memory, int32_t width, int32_t height, int32_t channels,
+                             dlpk_planes *out, dlpk_error *error);
 
 #endif

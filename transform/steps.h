@@ -1,29 +1,39 @@
-/* The steps of the pipeline language. A new one is an entry and a function in steps.c. */
+/* The steps of the pipeline language. A new one is an entry and two functions in a steps_*.c. */
 #ifndef DLPK_TRANSFORM_STEPS_H
 #define DLPK_TRANSFORM_STEPS_H
 
 #include "base/lexer.h"
-#include "base/random.h"
-#include "transform/geometry.h"
+#include "transform/plan.h"
 #include "transform/values.h"
 
 #define DLPK_MAX_STEPS 64
-#define DLPK_MAX_PARAMETERS 6
+#define DLPK_MAX_PARAMETERS 8
 #define DLPK_MAX_NUMBERS 4
 #define DLPK_MAX_NORMALIZATIONS 4
+
+#define DLPK_TEXT(number) #number
+#define DLPK_UP_TO(number) "to " DLPK_TEXT(number)
+
+enum {
+    DLPK_NONE = 1 << 0,
+    DLPK_ONE = 1 << 1,
+    DLPK_TWO = 1 << 2,
+    DLPK_THREE = 1 << 3,
+    DLPK_FOUR = 1 << 4
+};
 
 typedef struct dlpk_choice {
     const char *name; /* NULL ends a list */
     int value;
 } dlpk_choice;
 
-/* What an argument may be: one of `choices`, or else numbers. */
+/* What an argument may be: one of `choices`, numbers, or a map. */
 typedef struct dlpk_type {
     const char *description; /* completes "must be" */
     const dlpk_choice *choices;
     unsigned counts; /* bit n: n numbers will do; bit 0 stands for `none` */
     double min, max;
-    bool whole, rising;
+    bool whole, rising, takes_map;
 } dlpk_type;
 
 typedef struct dlpk_parameter {
@@ -36,19 +46,22 @@ typedef struct dlpk_parameter {
 typedef struct dlpk_argument {
     double number[DLPK_MAX_NUMBERS];
     int count;
-    bool given;
+    bool given, is_choice;
+    dlpk_token map; /* its opening brace, if it is one */
 } dlpk_argument;
 
 typedef struct dlpk_step dlpk_step;
 
 /* What is known of the picture at some point of a pipeline, before any sample is seen. */
 typedef struct dlpk_outlook {
-    int32_t size[2]; /* 0 where it depends on the sample */
-    int32_t paddings;
+    int32_t size[2];                               /* 0 where it depends on the sample */
+    int32_t paddings, passes, ops, patches, mixes; /* at most */
     bool surely_floats;
+    bool takes_ops; /* more ops now would not raise `passes` */
     /* These may be so. */
     bool floats, normalized, resized;
-    bool pixels_padded_after_resize, padded_with_value;
+    bool pixels_padded_after_resize, padded_with_value, erased_with_value;
+    bool erased_with_levels; /* since the last pass began */
 } dlpk_outlook;
 
 /* What the steps of a pipeline share while it is being checked. */
@@ -57,17 +70,22 @@ typedef struct dlpk_checker {
     int32_t channels;
     dlpk_normalization normalizations[DLPK_MAX_NORMALIZATIONS];
     size_t normalization_count;
+    bool by_chance; /* the current step does not always apply */
+    const dlpk_step *remap;
+    bool one_hot;        /* some step turns labels into rows of floats */
+    int32_t class_count; /* their width, if a step states it */
     dlpk_error *error;
 } dlpk_checker;
 
-/* What the steps share while they make one sample's plan. */
-typedef struct dlpk_planner {
-    dlpk_geometry geometry;
-    dlpk_random random; /* the current step's own */
-    uint32_t value_steps;
-    bool floats;
-    dlpk_error *error;
-} dlpk_planner;
+typedef struct dlpk_planner dlpk_planner;
+
+typedef enum dlpk_scope {
+    DLPK_ON_SAMPLE,
+    DLPK_ON_VALUES, /* of a sample, in a way that gives the same before and after mixing */
+    DLPK_ON_BATCH,
+    DLPK_ON_CLASSES,
+    DLPK_ON_OPTIONS, /* whatever its options are on */
+} dlpk_scope;
 
 typedef struct dlpk_step_kind {
     const char *name;
@@ -75,22 +93,32 @@ typedef struct dlpk_step_kind {
     dlpk_parameter parameters[DLPK_MAX_PARAMETERS];
     /* Optional. Refuses what cannot work, prepares the step and updates the outlook. */
     dlpk_status (*check)(dlpk_step *step, dlpk_checker *checker);
-    /* NULL for one_of, whose arguments are steps. */
+    /* NULL for one_of, whose arguments are steps, and for remap, which draws nothing. */
     dlpk_status (*plan)(const dlpk_step *step, dlpk_planner *planner);
+    dlpk_scope scope;
 } dlpk_step_kind;
 
 struct dlpk_step {
     const dlpk_step_kind *kind;
-    dlpk_token name; /* for messages; valid only while the text is */
+    dlpk_token name; /* for messages */
     dlpk_argument arguments[DLPK_MAX_PARAMETERS];
     double probability;
     dlpk_step *next;         /* after the | */
     dlpk_step *first_option; /* of one_of */
     dlpk_step *next_option;  /* in the first step of an option */
     uint32_t option_count;
-    union { /* set by `check` */
+    bool per_batch; /* it is drawn for a batch, not for a sample */
+    union {         /* set by `check` */
         dlpk_layer padding;
         double log_ratio[2];
+        uint8_t fill[3];
+        double threshold;
+        double jitter[4][2];
+        struct {
+            double log_ratio[2];
+            float fill[3];
+            bool among_values; /* so that even 0 is a float, and lies on top of them */
+        } erase;
         struct {
             dlpk_normalization by;
             uint32_t bit;
@@ -98,8 +126,41 @@ struct dlpk_step {
     } prepared;
 };
 
-/* The last entry has no name. */
-extern const dlpk_step_kind dlpk_step_kinds[];
-extern const dlpk_type dlpk_probability_type;
+/* The last entry of each has no name. */
+extern const dlpk_step_kind dlpk_frame_steps[], dlpk_colour_steps[], dlpk_augment_steps[],
+    dlpk_float_steps[], dlpk_label_steps[];
+
+/* Goes through every kind of step, and gives NULL after the last. */
+const dlpk_step_kind *dlpk_step_kind_at(size_t position);
+
+extern const dlpk_type dlpk_probability_type, dlpk_truth_type, dlpk_colour_type, dlpk_ratio_type;
+
+static inline double dlpk_number(const dlpk_step *step, int parameter)
+{
+    return step->arguments[parameter].number[0];
+}
+
+static inline int32_t dlpk_whole(const dlpk_step *step, int parameter)
+{
+    return (int32_t)dlpk_number(step, parameter);
+}
+
+/* ---- For the steps' checks ------------------------------------------------------------------- */
+
+/* Tell the outlook what a step will ask of the planner. */
+void dlpk_note_geometry(dlpk_checker *checker);
+dlpk_status dlpk_note_ops(dlpk_checker *checker, int32_t count);
+/* The same for ops that need levels as they were before normalize. */
+dlpk_status dlpk_note_colour_ops(dlpk_checker *checker, int32_t count);
+
+/* Refuses a step that works on levels where parts of the picture may be floats already. */
+dlpk_status dlpk_check_levels_only(const dlpk_checker *checker);
+
+/* Reads a colour for each channel of the output: levels or, after to_float, floats. */
+dlpk_status dlpk_check_fill(const dlpk_argument *fill, const char *name,
+                            const dlpk_checker *checker, float out[3]);
+
+/* After to_float a fill is a float itself. Zero still is a level, until normalize moves it. */
+bool dlpk_fill_is_value(const float fill[3], bool floats, bool normalized);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct dlpk_target {
     size_t row_stride, plane_stride; /* in bytes; the second counts only for planar output */
     dlpk_pixel_format format;
     const dlpk_values *values; /* NULL for uint8 */
+    bool is_scratch;           /* it is read back at once, so it should stay in the cache */
 } dlpk_target;
 
 /* A target without gaps between its rows. Floats come from dlpk_pipeline_target instead. */
@@ -26,7 +27,7 @@ static inline dlpk_target dlpk_dense_target(void *data, int32_t width, int32_t h
 {
     size_t row = (size_t)width * dlpk_dtype_size(format.dtype) *
                  (size_t)(format.interleaved ? format.channels : 1);
-    return (dlpk_target){data, row, row * (size_t)height, format, NULL};
+    return (dlpk_target){data, row, row * (size_t)height, format, NULL, false};
 }
 
 #endif

@@ -1,0 +1,192 @@
+#include "transform/labels.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "transform/ops/mix.h"
+#include "transform/parse.h"
+
+typedef struct pair {
+    int64_t from, to;
+    dlpk_token written; /* valid only while the map is being read */
+} pair;
+
+static int compare_pairs(const void *a, const void *b)
+{
+    int64_t first = ((const pair *)a)->from, second = ((const pair *)b)->from;
+    return (first > second) - (first < second);
+}
+
+/* ---- Reading a map --------------------------------------------------------------------------- */
+
+typedef struct map_reader {
+    dlpk_lexer *lexer;
+    const dlpk_classes *classes;
+    dlpk_buffer name;
+    size_t last_found; /* long maps list their classes in order, so a search starts here */
+} map_reader;
+
+static dlpk_status refuse_name(const map_reader *reader, const dlpk_token *token)
+{
+    const dlpk_classes *classes = reader->classes;
+    const char *name = (const char *)reader->name.data;
+    dlpk_nearest nearest = {.word = name, .size = strlen(name)};
+    for (size_t i = 0; classes->names && i < classes->count; i++)
+        dlpk_nearest_offer(&nearest, classes->names[i]);
+    (void)dlpk_lexer_fail(reader->lexer, token, "remap: the dataset has no class '%s'; ", name);
+    if (nearest.best)
+        dlpk_error_append(reader->lexer->error, "did you mean '%s'?", nearest.best);
+    else
+        dlpk_error_append(reader->lexer->error, "'dlpack info' lists its classes");
+    return DLPK_ERR_ARGUMENT;
+}
+
+static dlpk_status find_class(map_reader *reader, const dlpk_token *token, int64_t *out)
+{
+    const dlpk_classes *classes = reader->classes;
+    if (token->kind == DLPK_TOKEN_NUMBER) {
+        *out = (int64_t)token->number;
+        return DLPK_OK;
+    }
+    DLPK_TRY(dlpk_buffer_reserve(&reader->name, token->size + 1, reader->lexer->error));
+    char *name = (char *)reader->name.data;
+    dlpk_token_copy(token, name, token->size + 1);
+    for (size_t i = 0; classes->names && i < classes->count; i++) {
+        size_t number = (reader->last_found + i) % classes->count;
+        if (strcmp(classes->names[number], name) == 0) {
+            reader->last_found = number;
+            *out = (int64_t)number;
+            return DLPK_OK;
+        }
+    }
+    return refuse_name(reader, token);
+}
+
+static dlpk_status read_pairs(map_reader *reader, dlpk_buffer *out)
+{
+    dlpk_lexer *lexer = reader->lexer;
+    size_t class_count = reader->classes->count;
+    DLPK_TRY(dlpk_lexer_next(lexer));
+    while (!dlpk_token_is(&lexer->token, "}")) {
+        pair entry;
+        dlpk_token to;
+        DLPK_TRY(dlpk_parse_map_entry(lexer, &entry.written, &to));
+        DLPK_TRY(find_class(reader, &entry.written, &entry.from));
+        DLPK_TRY(find_class(reader, &to, &entry.to));
+        if (class_count > 0 && (uint64_t)entry.from >= class_count)
+            return dlpk_lexer_fail(lexer, &entry.written,
+                                   "remap: the dataset's classes go from 0 to %zu, so there is no "
+                                   "%" PRId64,
+                                   class_count - 1, entry.from);
+        DLPK_TRY(dlpk_buffer_append(out, &entry, sizeof entry, lexer->error));
+    }
+    return DLPK_OK;
+}
+
+/* Sets `highest` to the largest number that the map gives. */
+static dlpk_status read_map(dlpk_labels *labels, dlpk_lexer *lexer, int64_t *highest)
+{
+    map_reader reader = {.lexer = lexer, .classes = &labels->classes};
+    dlpk_status status = read_pairs(&reader, &labels->map);
+    dlpk_buffer_free(&reader.name);
+    DLPK_TRY(status);
+    pair *pairs = (pair *)labels->map.data;
+    size_t count = labels->map.size / sizeof *pairs;
+    qsort(pairs, count, sizeof *pairs, compare_pairs);
+    *highest = labels->has_default ? labels->fallback : INT64_MIN;
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && pairs[i].from == pairs[i - 1].from)
+            return dlpk_lexer_fail(lexer, &pairs[i].written, "remap: the map has %.*s twice",
+                                   DLPK_TOKEN_TEXT(&pairs[i].written));
+        *highest = DLPK_MAX(*highest, pairs[i].to);
+    }
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_labels_set_remap(dlpk_labels *labels, const dlpk_step *remap, dlpk_lexer *lexer)
+{
+    const dlpk_classes *classes = &labels->classes;
+    labels->offset = dlpk_whole(remap, DLPK_REMAP_OFFSET);
+    labels->source_ids = dlpk_whole(remap, DLPK_REMAP_SOURCE_IDS) && classes->ids;
+    labels->has_default = remap->arguments[DLPK_REMAP_DEFAULT].count > 0;
+    labels->fallback = dlpk_whole(remap, DLPK_REMAP_DEFAULT);
+
+    int64_t highest = labels->source_ids ? INT64_MIN : (int64_t)classes->count - 1;
+    for (size_t i = 0; labels->source_ids && i < classes->count; i++)
+        highest = DLPK_MAX(highest, classes->ids[i]);
+    lexer->token = remap->arguments[DLPK_REMAP_MAP].map;
+    if (lexer->token.text)
+        DLPK_TRY(read_map(labels, lexer, &highest));
+    else if (classes->count == 0)
+        return DLPK_OK;
+    highest = DLPK_CLAMP(highest, INT64_MIN / 2, INT64_MAX / 2);
+    labels->width = DLPK_MAX(highest + labels->offset + 1, 0);
+    return DLPK_OK;
+}
+
+void dlpk_labels_free(dlpk_labels *labels)
+{
+    dlpk_buffer_free(&labels->map);
+}
+
+/* ---- Using them ------------------------------------------------------------------------------ */
+
+static dlpk_status refuse_class(const dlpk_labels *labels, int64_t stored, dlpk_error *error)
+{
+    if (labels->classes.names && (uint64_t)stored < labels->classes.count)
+        dlpk_error_prepend(error, "its class %" PRId64 " ('%s') ", stored,
+                           labels->classes.names[stored]);
+    else
+        dlpk_error_prepend(error, "its class %" PRId64 " ", stored);
+    return DLPK_ERR_ARGUMENT;
+}
+
+dlpk_status dlpk_labels_map(const dlpk_labels *labels, int64_t stored, int64_t *out,
+                            dlpk_error *error)
+{
+    int64_t number = stored;
+    if (labels->source_ids && (uint64_t)stored < labels->classes.count) {
+        number = labels->classes.ids[stored];
+    } else if (labels->map.size > 0) {
+        const pair *found = bsearch(&(pair){.from = stored}, labels->map.data,
+                                    labels->map.size / sizeof(pair), sizeof(pair), compare_pairs);
+        if (!found && !labels->has_default) {
+            dlpk_error_set(error, DLPK_ERR_ARGUMENT,
+                           "is not in remap's map; add it, give remap a default, or filter it out");
+            return refuse_class(labels, stored, error);
+        }
+        number = found ? found->to : labels->fallback;
+    }
+    if (!__builtin_add_overflow(number, labels->offset, out))
+        return DLPK_OK;
+    dlpk_error_set(error, DLPK_ERR_ARGUMENT, "does not fit int64 with remap's offset; lower that");
+    return refuse_class(labels, stored, error);
+}
+
+dlpk_status dlpk_labels_column(const dlpk_labels *labels, int64_t stored, int64_t *out,
+                               dlpk_error *error)
+{
+    DLPK_TRY(dlpk_labels_map(labels, stored, out, error));
+    if (*out >= 0 && *out < labels->width)
+        return DLPK_OK;
+    dlpk_error_set(error, DLPK_ERR_ARGUMENT,
+                   "needs column %" PRId64 ", but the labels' columns go from 0 to %" PRId64
+                   "; raise num_classes, remap it, or filter it out",
+                   *out, labels->width - 1);
+    return refuse_class(labels, stored, error);
+}
+
+void dlpk_labels_mix(dlpk_cpu cpu, const dlpk_labels *labels, const dlpk_batch_plan *plan,
+                     float *rows, size_t count)
+{
+    size_t width = (size_t)labels->width, row_size = width * sizeof *rows;
+    if (plan->smoothing > 0) {
+        float kept = (float)(1 - plan->smoothing), each = (float)(plan->smoothing / (double)width);
+        for (size_t i = 0; i < count * width; i++)
+            rows[i] = rows[i] * kept + each;
+    }
+    for (int32_t i = 0; i < plan->mix_count; i++)
+        dlpk_mixup(cpu, &(dlpk_mix_rows){rows, row_size, count, 0, row_size}, DLPK_FLOAT32,
+                   plan->mixes[i].share);
+}

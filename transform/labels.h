@@ -1,0 +1,47 @@
+/* What a pipeline does to class labels, once the dataset's classes are known. */
+#ifndef DLPK_TRANSFORM_LABELS_H
+#define DLPK_TRANSFORM_LABELS_H
+
+#include "base/cpu.h"
+#include "base/memory.h"
+#include "transform/steps.h"
+
+#define DLPK_MAX_LABEL_WIDTH 16777216
+
+/* Where remap's parameters stand. */
+enum { DLPK_REMAP_MAP, DLPK_REMAP_OFFSET, DLPK_REMAP_SOURCE_IDS, DLPK_REMAP_DEFAULT };
+
+/* Both arrays may be NULL, and must outlive the labels. */
+typedef struct dlpk_classes {
+    size_t count; /* 0 if the dataset does not list them */
+    const char *const *names;
+    const int64_t *ids;
+} dlpk_classes;
+
+typedef struct dlpk_labels {
+    dlpk_classes classes;
+    bool one_hot;  /* a class becomes a row of floats, as a list of classes always does */
+    int64_t width; /* of such rows; 0 if nothing tells */
+
+    /* The rest is private. */
+    dlpk_buffer map; /* sorted pairs; empty without a map */
+    bool source_ids, has_default;
+    int64_t offset, fallback;
+} dlpk_labels;
+
+/* `lexer` is for the text that the step came from. */
+dlpk_status dlpk_labels_set_remap(dlpk_labels *labels, const dlpk_step *remap, dlpk_lexer *lexer);
+void dlpk_labels_free(dlpk_labels *labels);
+
+/* The number that a stored class is delivered as, and the same as a place in a row of floats.
+ * These fail with DLPK_ERR_ARGUMENT. The caller puts the sample's name in front of the message. */
+dlpk_status dlpk_labels_map(const dlpk_labels *labels, int64_t stored, int64_t *out,
+                            dlpk_error *error);
+dlpk_status dlpk_labels_column(const dlpk_labels *labels, int64_t stored, int64_t *out,
+                               dlpk_error *error);
+
+/* Smooths and mixes `count` dense rows of floats. */
+void dlpk_labels_mix(dlpk_cpu cpu, const dlpk_labels *labels, const dlpk_batch_plan *plan,
+                     float *rows, size_t count);
+
+#endif
