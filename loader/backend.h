@@ -5,7 +5,8 @@
  *
  *     begin    on the caller's thread
  *     stage    for each row that could be read, on any of the loader's threads at once
- *     submit   on the thread that dealt with the last row; left out if the batch is abandoned
+ *     mix      for each view that is mixed, on the thread that dealt with the last row
+ *     submit   on that thread too; left out if the batch is abandoned
  *     finish   on the caller's thread, before the output is handed over or freed; may repeat
  */
 #ifndef DLPK_LOADER_BACKEND_H
@@ -13,15 +14,27 @@
 
 #include "codec/codec.h"
 #include "loader/failure.h"
-#include "transform/pipeline.h"
+#include "loader/meter.h"
+#include "transform/plan.h"
+#include "transform/target.h"
 
-/* One row's work. Only `output` outlives the call that stages it. */
+/* One row's work. Only what the targets point to outlives the call that stages it. */
 typedef struct dlpk_job {
-    uint32_t row;
-    const dlpk_plan *plan;
-    const dlpk_image *images; /* one for each tile, readable where dlpk_image_ranges says */
-    void *output;             /* dense, in the pipeline's format */
+    uint32_t row, view_count;
+    const dlpk_plan *plans;     /* one for each view */
+    const dlpk_target *targets; /* likewise; dense */
+    const dlpk_image *image;    /* readable where dlpk_image_ranges says for `window` */
+    dlpk_rect window;           /* the smallest that holds those of all plans */
+    dlpk_meter *meter;          /* the calling thread's */
 } dlpk_job;
+
+/* One view of all rows, which follow each other without gaps. */
+typedef struct dlpk_mix_job {
+    const dlpk_batch_plan *plan;
+    void *images;
+    uint32_t rows;
+    dlpk_pixel_format format;
+} dlpk_mix_job;
 
 /* Valid until the flight begins again. */
 typedef struct dlpk_outcome {
@@ -39,6 +52,7 @@ typedef struct dlpk_backend_ops {
 
     void (*begin)(void *flight, uint32_t rows);
     void (*stage)(void *worker, void *flight, const dlpk_job *job);
+    void (*mix)(void *flight, const dlpk_mix_job *job);
     void (*submit)(void *flight); /* NULL if staging leaves nothing to do */
     dlpk_outcome (*finish)(void *flight);
 
@@ -50,7 +64,7 @@ typedef struct dlpk_backend {
     void *context;
 } dlpk_backend;
 
-/* Decodes and renders each row as it is staged. `pipeline` must outlive it. */
-dlpk_status dlpk_cpu_backend(const dlpk_pipeline *pipeline, dlpk_backend *out, dlpk_error *error);
+/* Decodes and renders each row as it is staged. */
+dlpk_status dlpk_cpu_backend(dlpk_cpu level, dlpk_backend *out, dlpk_error *error);
 
 #endif

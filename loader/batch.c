@@ -32,9 +32,16 @@ const dlpk_tensor *dlpk_batch_at(const dlpk_batch *batch, size_t position)
 
 const dlpk_tensor *dlpk_batch_get(const dlpk_batch *batch, const char *name)
 {
-    for (size_t i = 0; name && i < batch->tensor_count; i++)
-        if (strcmp(batch->tensors[i]->name, name) == 0)
-            return batch->tensors[i];
+    return dlpk_batch_get_view(batch, name, 0);
+}
+
+const dlpk_tensor *dlpk_batch_get_view(const dlpk_batch *batch, const char *name, size_t view)
+{
+    for (size_t i = 0; name && i < batch->tensor_count; i++) {
+        const dlpk_tensor *tensor = batch->tensors[i];
+        if ((size_t)DLPK_MAX(tensor->view, 0) == view && strcmp(tensor->name, name) == 0)
+            return tensor;
+    }
     return NULL;
 }
 

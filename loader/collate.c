@@ -25,10 +25,15 @@ int64_t dlpk_integer_at(const void *data, dlpk_dtype dtype, size_t at)
     }
 }
 
+static bool is_class_number(const dlpk_output *output)
+{
+    return output->kind == DLPK_OUTPUT_CLASS && !output->labels->one_hot;
+}
+
 static void fill_null(const dlpk_output *output, void *row)
 {
     enum { FLOAT16_NAN = 0x7E00, BFLOAT16_NAN = 0x7FC0 };
-    memset(row, output->kind == DLPK_OUTPUT_CLASS ? 0xFF : 0, output->row_size);
+    memset(row, is_class_number(output) ? 0xFF : 0, output->row_size);
     if (output->kind != DLPK_OUTPUT_NUMBERS)
         return;
     dlpk_dtype dtype = output->like.dtype;
@@ -42,16 +47,18 @@ static void fill_null(const dlpk_output *output, void *row)
     }
 }
 
-static dlpk_status fill_multi_hot(const dlpk_output *output, const dlpk_field *field,
-                                  const dlpk_value *value, float *row, dlpk_error *error)
+static dlpk_status fill_hot_row(const dlpk_output *output, const dlpk_field *field,
+                                const dlpk_value *value, float *row, dlpk_error *error)
 {
+    const dlpk_labels *labels = output->labels;
     memset(row, 0, output->row_size);
     for (size_t i = 0, count = value->size / dlpk_dtype_size(field->dtype); i < count; i++) {
         int64_t number = dlpk_integer_at(value->data, field->dtype, i);
-        if (number < 0 || number >= output->like.shape[1])
+        if (output->kind == DLPK_OUTPUT_MULTI_HOT && (uint64_t)number >= labels->classes.count)
             return dlpk_fail(error, DLPK_ERR_CORRUPT,
                              "'%s' holds %" PRId64 ", which is no class; pack the dataset again",
                              field->name, number);
+        DLPK_TRY(dlpk_labels_column(labels, number, &number, error));
         row[number] = 1;
     }
     return DLPK_OK;
@@ -65,14 +72,17 @@ dlpk_status dlpk_collate_value(const dlpk_output *output, const dlpk_field *fiel
         return DLPK_OK;
     }
     if (output->kind == DLPK_OUTPUT_MULTI_HOT)
-        return fill_multi_hot(output, field, value, row, error);
+        return fill_hot_row(output, field, value, row, error);
     bool is_class = output->kind == DLPK_OUTPUT_CLASS;
     if (value->size != (is_class ? dlpk_dtype_size(field->dtype) : output->row_size))
         return dlpk_fail(error, DLPK_ERR_CORRUPT,
                          "'%s' has a value of the wrong size; pack the dataset again", field->name);
+    if (is_class_number(output))
+        return dlpk_labels_map(output->labels, dlpk_integer_at(value->data, field->dtype, 0), row,
+                               error);
     if (is_class)
-        *(int64_t *)row = dlpk_integer_at(value->data, field->dtype, 0);
-    else if (value->size > 0)
+        return fill_hot_row(output, field, value, row, error);
+    if (value->size > 0)
         memcpy(row, value->data, value->size);
     return DLPK_OK;
 }

@@ -7,8 +7,9 @@
 /* Element `at` of an array of any integer dtype. */
 int64_t dlpk_integer_at(const void *data, dlpk_dtype dtype, size_t at);
 
-/* Writes a class, a multi-hot row or plain numbers. A null becomes -1 for a class, NaN for floats
- * and else zeroes. Fails with DLPK_ERR_CORRUPT if the value does not suit the output. */
+/* Writes a class, a row for some classes, or plain numbers. A null becomes -1 for a class, zeroes
+ * for such a row, NaN for floats and else zeroes. Fails with DLPK_ERR_CORRUPT if the value does not
+ * suit the output, and with DLPK_ERR_ARGUMENT if it does not suit the pipeline. */
 dlpk_status dlpk_collate_value(const dlpk_output *output, const dlpk_field *field,
                                const dlpk_value *value, void *row, dlpk_error *error);
 

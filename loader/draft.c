@@ -6,7 +6,9 @@ enum { NAME_SIZE = 800 };
 
 dlpk_status dlpk_draft_init(const dlpk_recipe *recipe, dlpk_draft *out, dlpk_error *error)
 {
-    *out = (dlpk_draft){.recipe = recipe, .sizing = PTHREAD_MUTEX_INITIALIZER};
+    *out = (dlpk_draft){.recipe = recipe};
+    for (size_t view = 0; view < DLPK_MAX_VIEWS; view++)
+        out->images[view].sizing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     dlpk_failure_init(&out->failure);
     out->rows = dlpk_alloc(recipe->max_rows, sizeof *out->rows, error);
     out->cells = dlpk_alloc_zeroed(recipe->outputs.count, sizeof(dlpk_text_cell *), error);
@@ -37,31 +39,16 @@ void dlpk_draft_free(dlpk_draft *draft)
     free(draft->rows);
 }
 
-static const dlpk_allocator *allocator_of(const dlpk_recipe *recipe)
+static uint32_t view_count(const dlpk_draft *draft)
 {
-    return recipe->allocator.allocate ? &recipe->allocator : NULL;
-}
-
-static size_t batch_image_size(const dlpk_draft *draft)
-{
-    return draft->row_count * dlpk_recipe_image_size(draft->recipe, draft->width, draft->height);
-}
-
-static dlpk_status take_images(const dlpk_draft *draft, const dlpk_allocator *allocator,
-                               dlpk_tensor **out, dlpk_error *error)
-{
-    const dlpk_recipe *recipe = draft->recipe;
-    dlpk_tensor like =
-        dlpk_recipe_image_tensor(recipe, draft->row_count, draft->width, draft->height);
-    return dlpk_pool_take(recipe->outputs.image->pool, &like, batch_image_size(draft), allocator,
-                          out, error);
+    return draft->recipe->renditions->count;
 }
 
 static dlpk_status take_tensors(dlpk_draft *draft, dlpk_error *error)
 {
     const dlpk_recipe *recipe = draft->recipe;
-    for (size_t i = 0; i < recipe->outputs.count; i++) {
-        const dlpk_output *output = &recipe->outputs.items[i];
+    for (size_t i = 0; i < recipe->renditions->output_count; i++) {
+        const dlpk_output *output = &recipe->renditions->outputs[i];
         if (output->kind == DLPK_OUTPUT_IMAGE || dlpk_output_is_text(output))
             continue;
         size_t size;
@@ -71,13 +58,8 @@ static dlpk_status take_tensors(dlpk_draft *draft, dlpk_error *error)
         DLPK_TRY(dlpk_pool_take(output->pool, &output->like, size, NULL, tensor, error));
         (*tensor)->shape[0] = draft->row_count;
     }
-    draft->width = recipe->width;
-    draft->height = recipe->height;
-    if (recipe->outputs.image && recipe->width) {
-        dlpk_tensor *images;
-        DLPK_TRY(take_images(draft, allocator_of(recipe), &images, error));
-        draft->images = images;
-    }
+    for (uint32_t view = 0; view < view_count(draft); view++)
+        DLPK_TRY(dlpk_images_open(&draft->images[view], recipe, view, draft->row_count, error));
     return DLPK_OK;
 }
 
@@ -87,7 +69,8 @@ dlpk_status dlpk_draft_open(dlpk_draft *draft, dlpk_turn turn, uint64_t serial, 
     draft->serial = serial;
     draft->row_count = dlpk_order_rows(&draft->recipe->order, turn);
     memset(draft->rows, 0, draft->row_count * sizeof *draft->rows);
-    draft->batch = dlpk_batch_create(draft->row_count, draft->recipe->outputs.count, error);
+    draft->batch =
+        dlpk_batch_create(draft->row_count, draft->recipe->renditions->output_count, error);
     dlpk_status status = draft->batch ? take_tensors(draft, error) : DLPK_ERR_MEMORY;
     if (status != DLPK_OK)
         dlpk_draft_drop(draft);
@@ -96,61 +79,65 @@ dlpk_status dlpk_draft_open(dlpk_draft *draft, dlpk_turn turn, uint64_t serial, 
 
 void dlpk_draft_begin(dlpk_draft *draft)
 {
-    /* A stand-in need not have the size of the image that it replaces. */
-    if (!draft->recipe->width) {
-        dlpk_tensor_release(atomic_exchange(&draft->images, NULL));
-        draft->width = draft->height = 0;
-    }
+    for (uint32_t view = 0; view < view_count(draft); view++)
+        dlpk_images_begin(&draft->images[view]);
+    draft->mixing_ns = 0;
     draft->failure.row = DLPK_NO_ROW;
     draft->recipe->backend.ops->begin(draft->flight, draft->row_count);
 }
 
-/* The caller's allocator may not be called on this thread, so the memory is our own. If there is
- * none, dlpk_draft_judge says so, unless the sizes differ, which is then the better explanation. */
-static dlpk_tensor *settle_size(dlpk_draft *draft, int32_t width, int32_t height)
-{
-    pthread_mutex_lock(&draft->sizing);
-    dlpk_tensor *images = draft->images;
-    if (!draft->width) {
-        draft->width = width;
-        draft->height = height;
-        if (take_images(draft, NULL, &images, NULL) == DLPK_OK)
-            draft->images = images;
-    }
-    pthread_mutex_unlock(&draft->sizing);
-    return images;
-}
-
-void *dlpk_draft_image_row(dlpk_draft *draft, uint32_t row, int32_t width, int32_t height)
-{
-    draft->rows[row].width = width;
-    draft->rows[row].height = height;
-    dlpk_tensor *images = draft->images;
-    if (!images)
-        images = settle_size(draft, width, height);
-    if (!images || width != draft->width || height != draft->height)
-        return NULL;
-    return (uint8_t *)images->data +
-           row * (size_t)images->strides[0] * dlpk_dtype_size(images->dtype);
-}
-
-void dlpk_draft_submit(dlpk_draft *draft)
+static void mix_view(dlpk_draft *draft, uint32_t view)
 {
     const dlpk_recipe *recipe = draft->recipe;
-    if (recipe->backend.ops->submit)
-        recipe->backend.ops->submit(draft->flight);
-    for (size_t i = 0; i < recipe->outputs.count && draft->failure.row == DLPK_NO_ROW; i++) {
-        if (!draft->cells[i])
+    const dlpk_renditions *renditions = recipe->renditions;
+    const dlpk_rendition *rendition = &renditions->items[view];
+    const dlpk_images *images = &draft->images[view];
+    const dlpk_tensor *pixels = images->tensor;
+    if (!rendition->labels.one_hot || images->uneven || (recipe->outputs.image && !pixels))
+        return;
+    uint64_t start_ns = dlpk_now_ns();
+    dlpk_place first = dlpk_order_place(&recipe->order, draft->turn, 0);
+    dlpk_batch_plan plan;
+    dlpk_pipeline_plan_batch(rendition->pipeline, dlpk_order_key(&recipe->order, first, view),
+                             images->width, images->height, &plan);
+    for (size_t i = 0; i < renditions->output_count; i++)
+        if (renditions->outputs[i].labels == &rendition->labels)
+            dlpk_labels_mix(recipe->cpu, &rendition->labels, &plan, draft->batch->tensors[i]->data,
+                            draft->row_count);
+    if (pixels && plan.mix_count > 0) {
+        dlpk_mix_job job = {&plan, pixels->data, draft->row_count,
+                            dlpk_pipeline_format(rendition->pipeline)};
+        recipe->backend.ops->mix(draft->flight, &job);
+    }
+    draft->mixing_ns += dlpk_now_ns() - start_ns;
+}
+
+static void join_texts(dlpk_draft *draft)
+{
+    const dlpk_recipe *recipe = draft->recipe;
+    const dlpk_renditions *renditions = recipe->renditions;
+    for (size_t i = 0; i < renditions->output_count && draft->failure.row == DLPK_NO_ROW; i++) {
+        const dlpk_output *output = &renditions->outputs[i];
+        if (!dlpk_output_is_text(output))
             continue;
-        const dlpk_output *output = &recipe->outputs.items[i];
         dlpk_tensor **tensor = &draft->batch->tensors[i];
         dlpk_tensor_release(*tensor); /* of an earlier round */
         *tensor = NULL;
         dlpk_error error;
-        if (dlpk_collate_text(output, draft->cells[i], draft->row_count,
+        if (dlpk_collate_text(output, draft->cells[output->number], draft->row_count,
                               dlpk_holds_text_lists(recipe, output), tensor, &error) != DLPK_OK)
             dlpk_failure_record(&draft->failure, 0, &error);
     }
+}
+
+void dlpk_draft_submit(dlpk_draft *draft)
+{
+    const dlpk_backend_ops *backend = draft->recipe->backend.ops;
+    for (uint32_t view = 0; view < view_count(draft) && draft->failure.row == DLPK_NO_ROW; view++)
+        mix_view(draft, view);
+    if (backend->submit)
+        backend->submit(draft->flight);
+    join_texts(draft);
 }
 
 static void describe_row(const dlpk_draft *draft, uint32_t row, char name[NAME_SIZE])
@@ -166,26 +153,39 @@ void dlpk_draft_name_row(const dlpk_draft *draft, uint32_t row, dlpk_error *erro
     dlpk_error_prepend(error, "%s: ", name);
 }
 
+/* Chance decided which row set the size, so the rows to name are found by planning them again. */
+static dlpk_status refuse_uneven(const dlpk_draft *draft, uint32_t view, dlpk_error *error)
+{
+    dlpk_plan first, other;
+    DLPK_TRY(dlpk_draft_plan_row(draft, 0, view, &first, error));
+    uint32_t row = 0;
+    do
+        DLPK_TRY(dlpk_draft_plan_row(draft, ++row, view, &other, error));
+    while (other.width == first.width && other.height == first.height &&
+           row + 1 < draft->row_count);
+    char first_name[NAME_SIZE], other_name[NAME_SIZE];
+    describe_row(draft, 0, first_name);
+    describe_row(draft, row, other_name);
+    dlpk_error_set(error, DLPK_ERR_ARGUMENT,
+                   "the images of a batch must have one size, but %s comes out as %dx%d and "
+                   "%s as %dx%d; use a pipeline that fixes the size, such as 'resize(256) | "
+                   "center_crop(224)', or a batch_size of 1",
+                   first_name, first.width, first.height, other_name, other.width, other.height);
+    if (view_count(draft) > 1)
+        dlpk_error_prepend(error, "view %u: ", view);
+    return DLPK_ERR_ARGUMENT;
+}
+
+/* Where memory ran out too, sizes that differ are the better explanation. */
 static dlpk_status check_sizes(const dlpk_draft *draft, dlpk_error *error)
 {
-    if (draft->recipe->width || !draft->recipe->outputs.image)
-        return DLPK_OK;
-    const dlpk_draft_row *first = &draft->rows[0];
-    for (uint32_t row = 1; row < draft->row_count; row++) {
-        const dlpk_draft_row *other = &draft->rows[row];
-        if (other->width == first->width && other->height == first->height)
-            continue;
-        char first_name[NAME_SIZE], other_name[NAME_SIZE];
-        describe_row(draft, 0, first_name);
-        describe_row(draft, row, other_name);
-        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                         "the images of a batch must have one size, but %s comes out as %dx%d and "
-                         "%s as %dx%d; use a pipeline that fixes the size, such as 'resize(256) | "
-                         "center_crop(224)', or a batch_size of 1",
-                         first_name, first->width, first->height, other_name, other->width,
-                         other->height);
-    }
-    return draft->images ? DLPK_OK : dlpk_fail_memory(error);
+    for (uint32_t view = 0; view < view_count(draft); view++)
+        if (draft->images[view].uneven)
+            return refuse_uneven(draft, view, error);
+    for (uint32_t view = 0; view < view_count(draft); view++)
+        if (draft->recipe->outputs.image && !draft->images[view].tensor)
+            return dlpk_fail_memory(error);
+    return DLPK_OK;
 }
 
 static dlpk_status report(const dlpk_error *failure, dlpk_error *error)
@@ -223,26 +223,13 @@ dlpk_status dlpk_draft_judge(dlpk_draft *draft, dlpk_error *error)
     return report(&draft->failure.error, error);
 }
 
-/* Only now is the size known on a thread that may call the allocator. */
-static dlpk_status move_to_allocator(dlpk_draft *draft, dlpk_error *error)
-{
-    dlpk_tensor *ours = draft->images, *theirs;
-    DLPK_TRY(take_images(draft, allocator_of(draft->recipe), &theirs, error));
-    memcpy(theirs->data, ours->data, batch_image_size(draft));
-    dlpk_tensor_release(ours);
-    draft->images = theirs;
-    return DLPK_OK;
-}
-
 dlpk_status dlpk_draft_deliver(dlpk_draft *draft, dlpk_batch **out, dlpk_error *error)
 {
-    const dlpk_recipe *recipe = draft->recipe;
-    if (recipe->outputs.image) {
-        if (!recipe->width && allocator_of(recipe))
-            DLPK_TRY(move_to_allocator(draft, error));
-        draft->batch->tensors[recipe->outputs.image - recipe->outputs.items] =
-            atomic_exchange(&draft->images, NULL);
-    }
+    uint32_t views = draft->recipe->outputs.image ? view_count(draft) : 0;
+    for (uint32_t view = 0; view < views; view++)
+        DLPK_TRY(dlpk_images_settle(&draft->images[view], error));
+    for (dlpk_images *images = draft->images; images < draft->images + views; images++)
+        draft->batch->tensors[images->rendition->image_at] = dlpk_images_take(images);
     *out = draft->batch;
     draft->batch = NULL;
     return DLPK_OK;
@@ -250,7 +237,8 @@ dlpk_status dlpk_draft_deliver(dlpk_draft *draft, dlpk_batch **out, dlpk_error *
 
 void dlpk_draft_drop(dlpk_draft *draft)
 {
-    dlpk_tensor_release(atomic_exchange(&draft->images, NULL));
+    for (uint32_t view = 0; view < view_count(draft); view++)
+        dlpk_tensor_release(dlpk_images_take(&draft->images[view]));
     dlpk_batch_release(draft->batch);
     draft->batch = NULL;
 }

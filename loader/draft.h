@@ -8,12 +8,12 @@
 
 #include "loader/batch.h"
 #include "loader/collate.h"
-#include "loader/recipe.h"
+#include "loader/images.h"
 
 typedef struct dlpk_draft_row {
     uint64_t sample;
-    int32_t width, height; /* of its image, once that is read */
-    uint32_t substitutes;  /* how many stand-ins it has drawn */
+    dlpk_image_info info; /* of its image, if that was planned */
+    uint32_t substitutes; /* how many stand-ins it has drawn */
 } dlpk_draft_row;
 
 typedef struct dlpk_draft {
@@ -23,20 +23,23 @@ typedef struct dlpk_draft {
     uint32_t row_count;
     dlpk_draft_row *rows;
     dlpk_batch *batch;      /* its images and text are added last */
-    dlpk_text_cell **cells; /* for each output that is text, a cell for each row */
+    dlpk_text_cell **cells; /* for each chosen output that is text, a cell for each row */
     void *flight;
     dlpk_failure failure;
-
-    /* Where the size depends on the sample, the first row to be read sets it. */
-    _Atomic(dlpk_tensor *) images;
-    int32_t width, height;
-    pthread_mutex_t sizing;
+    uint64_t mixing_ns; /* that the last round took for it */
+    dlpk_images images[DLPK_MAX_VIEWS];
 } dlpk_draft;
 
 /* What one of the loader's threads works with. */
 typedef struct dlpk_tools {
     void *cursor, *backend_worker;
+    dlpk_plan *plans; /* room for every view */
+    dlpk_meter meter;
 } dlpk_tools;
+
+/* Free `out` even if this fails. In loader/row.c. */
+dlpk_status dlpk_tools_init(const dlpk_recipe *recipe, dlpk_tools *out, dlpk_error *error);
+void dlpk_tools_free(const dlpk_recipe *recipe, dlpk_tools *tools);
 
 /* Free `out` even if this fails. */
 dlpk_status dlpk_draft_init(const dlpk_recipe *recipe, dlpk_draft *out, dlpk_error *error);
@@ -47,11 +50,13 @@ dlpk_status dlpk_draft_open(dlpk_draft *draft, dlpk_turn turn, uint64_t serial, 
 void dlpk_draft_begin(dlpk_draft *draft);
 
 /* A failure is kept for dlpk_draft_judge. In loader/row.c. */
-void dlpk_draft_load_row(dlpk_draft *draft, const dlpk_tools *tools, uint32_t row);
+void dlpk_draft_load_row(dlpk_draft *draft, dlpk_tools *tools, uint32_t row);
 
-/* Where a row of this size is rendered, or NULL if the batch cannot hold it, and so will fail. */
-void *dlpk_draft_image_row(dlpk_draft *draft, uint32_t row, int32_t width, int32_t height);
+/* The plan of one view of a row whose `info` is set. In loader/row.c. */
+dlpk_status dlpk_draft_plan_row(const dlpk_draft *draft, uint32_t row, uint32_t view,
+                                dlpk_plan *out, dlpk_error *error);
 
+/* Does what needs all rows: mixing, and joining text. */
 void dlpk_draft_submit(dlpk_draft *draft);
 
 /* Waits for the back end. Gives the failure of the first bad row, or DLPK_NOT_READY if rows that

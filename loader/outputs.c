@@ -79,7 +79,10 @@ static dlpk_status append(dlpk_outputs *outputs, const char *name, dlpk_output o
     }
     if (output.kind != DLPK_OUTPUT_IMAGE && !dlpk_output_is_text(&output))
         output.row_size = (size_t)like->strides[0] * dlpk_dtype_size(like->dtype);
-    DLPK_TRY(dlpk_pool_create(name, &output.pool, error));
+    output.number = outputs->count;
+    output.name = dlpk_strdup(name, error);
+    if (!output.name)
+        return DLPK_ERR_MEMORY;
     outputs->items[outputs->count++] = output;
     return DLPK_OK;
 }
@@ -95,10 +98,6 @@ static dlpk_status add_field(dlpk_outputs *outputs, const dlpk_provider *provide
                          "the field '%s' cannot go into a batch: %s; leave it out of the fields, "
                          "and read it sample by sample",
                          field->name, obstacle);
-    if (output.kind == DLPK_OUTPUT_MULTI_HOT) {
-        output.like.dtype = DLPK_FLOAT32;
-        return append(outputs, field->name, output, 1, &(int64_t){provider->class_count}, error);
-    }
     if (output.kind == DLPK_OUTPUT_CLASS)
         output.like.dtype = DLPK_INT64;
     uint32_t ndim = output.kind == DLPK_OUTPUT_NUMBERS ? field->ndim : 0;
@@ -142,7 +141,7 @@ static dlpk_status add_named(dlpk_outputs *outputs, const dlpk_provider *provide
     if (!name)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "a name in the fields is NULL");
     for (size_t i = 0; i < outputs->count; i++)
-        if (strcmp(dlpk_pool_name(outputs->items[i].pool), name) == 0)
+        if (strcmp(outputs->items[i].name, name) == 0)
             return dlpk_fail(error, DLPK_ERR_ARGUMENT, "the fields name '%s' twice", name);
     size_t field = find_field(provider, name);
     if (field != DLPK_NO_FIELD)
@@ -224,7 +223,7 @@ static dlpk_status choose_planned_field(dlpk_outputs *outputs, const dlpk_provid
         if (outputs->image)
             return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                              "a loader delivers one image a sample; choose '%s' or '%s'",
-                             dlpk_pool_name(outputs->image->pool), dlpk_pool_name(item->pool));
+                             outputs->image->name, item->name);
         outputs->image = item;
         outputs->planned_field = item->field;
     }
@@ -234,7 +233,7 @@ static dlpk_status choose_planned_field(dlpk_outputs *outputs, const dlpk_provid
     if (outputs->planned_field == DLPK_NO_FIELD)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "'%s' describes an image, and the dataset has none; leave it out",
-                         dlpk_pool_name(needs->pool));
+                         needs->name);
     return DLPK_OK;
 }
 
@@ -248,19 +247,6 @@ static void allow_marked_nulls(dlpk_outputs *outputs)
     }
 }
 
-static dlpk_status check_pipeline_applies(const dlpk_provider *provider, const char *pipeline,
-                                          dlpk_error *error)
-{
-    if (!pipeline || pipeline[strspn(pipeline, " \t\r\n")] == '\0')
-        return DLPK_OK;
-    for (size_t i = 0; i < provider->field_count; i++)
-        if (provider->fields[i].meaning == DLPK_MEANING_IMAGE)
-            return DLPK_OK;
-    return dlpk_fail(
-        error, DLPK_ERR_ARGUMENT,
-        "the dataset has no image for the pipeline to work on; leave the pipeline out");
-}
-
 dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader_options *options,
                                 dlpk_outputs *out, dlpk_error *error)
 {
@@ -268,7 +254,6 @@ dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader
     if (!options->fields != !options->field_count)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "set both fields and field_count, or neither to get every field");
-    DLPK_TRY(check_pipeline_applies(provider, options->pipeline, error));
     /* No name is taken twice, so this is room for all that exist. */
     size_t most = 2 * provider->field_count + DLPK_COUNT(extras);
     out->items = dlpk_alloc(most, sizeof *out->items, error);
@@ -285,6 +270,6 @@ dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader
 void dlpk_outputs_free(dlpk_outputs *outputs)
 {
     for (size_t i = 0; i < outputs->count; i++)
-        dlpk_pool_close(outputs->items[i].pool);
+        free(outputs->items[i].name);
     free(outputs->items);
 }

@@ -4,6 +4,7 @@
 
 #include "loader/pool.h"
 #include "loader/provider.h"
+#include "transform/labels.h"
 
 #define DLPK_NO_FIELD SIZE_MAX
 
@@ -26,13 +27,20 @@ typedef enum dlpk_output_kind {
 } dlpk_output_kind;
 
 typedef struct dlpk_output {
+    char *name;
+    size_t number; /* its place among the chosen ones */
     dlpk_output_kind kind;
     size_t field;    /* or DLPK_NO_FIELD */
     bool takes_null; /* its "has_NAME" is delivered too, so a filler cannot pass for a value */
-    /* The tensor with 0 rows. The sizes of an image and of text are not known yet. */
+    /* The tensor with 0 rows. The sizes of an image and of text are not known yet, and the
+     * pipeline has the last word on labels. */
     dlpk_tensor like;
     size_t row_size; /* in bytes; 0 for those two */
+
+    /* Only in the copies that loader/renditions.h makes. */
     dlpk_pool *pool;
+    uint32_t view;
+    const dlpk_labels *labels; /* for a class or a list of them */
 } dlpk_output;
 
 typedef struct dlpk_outputs {
@@ -42,7 +50,7 @@ typedef struct dlpk_outputs {
     const dlpk_output *image; /* NULL if no pixels are delivered */
 } dlpk_outputs;
 
-/* Takes `fields`, `field_count` and `pipeline` from the options. Free `out` even if this fails. */
+/* Takes `fields` and `field_count` from the options. Free `out` even if this fails. */
 dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader_options *options,
                                 dlpk_outputs *out, dlpk_error *error);
 void dlpk_outputs_free(dlpk_outputs *outputs);

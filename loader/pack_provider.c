@@ -101,6 +101,8 @@ dlpk_status dlpk_pack_provider(dlpk_dataset *dataset, bool use_seek_index, dlpk_
         .fields = schema->fields,
         .field_count = schema->field_count,
         .class_count = schema->class_count,
+        .class_names = schema->classes,
+        .class_ids = schema->class_ids,
         .content_id = dlpk_content_id(dataset),
     };
     return DLPK_OK;

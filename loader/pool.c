@@ -69,11 +69,6 @@ void dlpk_pool_close(dlpk_pool *pool)
     release_pool(pool);
 }
 
-const char *dlpk_pool_name(const dlpk_pool *pool)
-{
-    return pool->name;
-}
-
 /* A block far too large is dropped, or whoever collects small tensors would hold large ones. */
 static block *take_spare(dlpk_pool *pool, size_t size)
 {
@@ -154,6 +149,11 @@ dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size
     atomic_fetch_add(&pool->references, 1);
     *out = &b->tensor;
     return DLPK_OK;
+}
+
+bool dlpk_tensor_is_foreign(const dlpk_tensor *tensor)
+{
+    return ((const block *)tensor)->allocator.release != NULL;
 }
 
 void dlpk_tensor_retain(const dlpk_tensor *tensor)

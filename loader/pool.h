@@ -13,11 +13,12 @@ dlpk_status dlpk_pool_create(const char *name, dlpk_pool **out, dlpk_error *erro
 /* Frees the spare memory. The pool itself lasts until its last tensor is released. */
 void dlpk_pool_close(dlpk_pool *pool);
 
-const char *dlpk_pool_name(const dlpk_pool *pool);
-
 /* A tensor that is described as `like` is, with one reference and `size` bytes of any content.
  * They come from `allocator` unless that is NULL. */
 dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size,
                            const dlpk_allocator *allocator, dlpk_tensor **out, dlpk_error *error);
+
+/* Whether its memory came from an allocator. */
+bool dlpk_tensor_is_foreign(const dlpk_tensor *tensor);
 
 #endif

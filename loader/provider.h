@@ -55,6 +55,8 @@ typedef struct dlpk_provider {
     const dlpk_field *fields; /* valid until `destroy` */
     size_t field_count;
     size_t class_count;
+    const char *const *class_names; /* these two may be NULL; valid until `destroy` */
+    const int64_t *class_ids;
     uint64_t content_id; /* as dlpk_content_id; 0 where that is not known */
 } dlpk_provider;
 

@@ -27,6 +27,8 @@ static dlpk_status check_options(const dlpk_loader_options *options, dlpk_error 
                              (int32_t)limits[i].value, limits[i].most);
     if (options->allocator && !(options->allocator->allocate && options->allocator->release))
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "an allocator needs both allocate and release");
+    if (options->pipeline && (options->pipelines || options->pipeline_count))
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT, "set pipeline or pipelines, but not both");
     return DLPK_OK;
 }
 
@@ -35,9 +37,20 @@ static dlpk_status check_options(const dlpk_loader_options *options, dlpk_error 
 static uint32_t default_prefetch(const dlpk_recipe *recipe)
 {
     enum { BYTES_A_THREAD = 4 << 20, FEWEST_ROWS = 2, MOST_ROWS = 128, MOST_BATCHES = 256 };
-    size_t row_size = dlpk_recipe_image_size(recipe, recipe->width, recipe->height);
+    enum { THREADS_A_MIXER = 8 };
+    size_t row_size = 0;
+    bool mixes = false;
+    for (uint32_t view = 0; view < recipe->renditions->count; view++) {
+        const dlpk_rendition *each = &recipe->renditions->items[view];
+        row_size +=
+            dlpk_image_size(dlpk_pipeline_format(each->pipeline), each->width, each->height);
+        mixes |= dlpk_pipeline_mixes(each->pipeline);
+    }
     size_t rows = DLPK_CLAMP(row_size ? BYTES_A_THREAD / row_size : 0, FEWEST_ROWS, MOST_ROWS);
     size_t batches = 1 + DLPK_DIV_UP(rows * recipe->threads, recipe->max_rows);
+    /* One thread mixes a whole batch, and meanwhile the others need more to go on with. */
+    if (mixes)
+        batches += recipe->threads / THREADS_A_MIXER;
     /* A small dataset would else be loaded many epochs ahead. */
     uint64_t steps = DLPK_MIN(dlpk_order_steps(&recipe->order), MOST_BATCHES - 1);
     return (uint32_t)DLPK_MIN(batches, steps + 1);
@@ -53,11 +66,14 @@ dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_op
     DLPK_TRY(dlpk_order_init(provider, &options, &out->order, error));
     DLPK_TRY(dlpk_outputs_choose(provider, &options, &out->outputs, error));
 
-    dlpk_pixel_format format = {options.dtype, (int32_t)options.channels,
-                                options.layout != DLPK_LAYOUT_NCHW};
-    DLPK_TRY(dlpk_pipeline_create(options.pipeline, format, &out->pipeline, error));
-    DLPK_TRY(dlpk_cpu_backend(out->pipeline, &out->backend, error));
-    dlpk_pipeline_fixed_size(out->pipeline, &out->width, &out->height);
+    out->format = (dlpk_pixel_format){options.dtype, (int32_t)options.channels,
+                                      options.layout != DLPK_LAYOUT_NCHW};
+    bool as_views = options.pipelines || options.pipeline_count;
+    DLPK_TRY(dlpk_recipe_prepare(out, as_views ? options.pipelines : &options.pipeline,
+                                 as_views ? options.pipeline_count : 1, as_views, &out->renditions,
+                                 error));
+    DLPK_TRY(dlpk_cpu_choose(&out->cpu, error));
+    DLPK_TRY(dlpk_cpu_backend(out->cpu, &out->backend, error));
 
     if (options.allocator)
         out->allocator = *options.allocator;
@@ -73,37 +89,23 @@ void dlpk_recipe_free(dlpk_recipe *recipe)
 {
     if (recipe->backend.ops)
         recipe->backend.ops->destroy(recipe->backend.context);
-    dlpk_pipeline_destroy(recipe->pipeline);
+    dlpk_renditions_destroy(recipe->renditions);
     dlpk_outputs_free(&recipe->outputs);
     dlpk_order_free(&recipe->order);
     if (recipe->provider.ops->destroy)
         recipe->provider.ops->destroy(recipe->provider.context);
 }
 
-size_t dlpk_recipe_image_size(const dlpk_recipe *recipe, int32_t width, int32_t height)
+dlpk_status dlpk_recipe_prepare(const dlpk_recipe *recipe, const char *const *pipelines,
+                                size_t count, bool as_views, dlpk_renditions **out,
+                                dlpk_error *error)
 {
-    dlpk_pixel_format format = dlpk_pipeline_format(recipe->pipeline);
-    return (size_t)width * (size_t)height * (size_t)format.channels * dlpk_dtype_size(format.dtype);
+    return dlpk_renditions_create(&recipe->provider, &recipe->outputs, recipe->format,
+                                  (dlpk_pipeline_texts){pipelines, count, as_views}, out, error);
 }
 
-dlpk_tensor dlpk_recipe_image_tensor(const dlpk_recipe *recipe, uint32_t rows, int32_t width,
-                                     int32_t height)
+void dlpk_recipe_apply(dlpk_recipe *recipe, dlpk_renditions *renditions)
 {
-    dlpk_pixel_format format = dlpk_pipeline_format(recipe->pipeline);
-    int64_t c = format.channels, h = height, w = width;
-    const struct {
-        int64_t shape[4], strides[4];
-    } layouts[] = {
-        [DLPK_LAYOUT_NCHW] = {{rows, c, h, w}, {c * h * w, h * w, w, 1}},
-        [DLPK_LAYOUT_NHWC] = {{rows, h, w, c}, {c * h * w, w * c, c, 1}},
-        [DLPK_LAYOUT_CHANNELS_LAST] = {{rows, c, h, w}, {c * h * w, 1, w * c, c}},
-    };
-    dlpk_tensor tensor = recipe->outputs.image->like;
-    tensor.dtype = format.dtype;
-    tensor.ndim = 4;
-    for (int i = 0; i < 4; i++) {
-        tensor.shape[i] = layouts[recipe->layout].shape[i];
-        tensor.strides[i] = layouts[recipe->layout].strides[i];
-    }
-    return tensor;
+    dlpk_renditions_destroy(recipe->renditions);
+    recipe->renditions = renditions;
 }

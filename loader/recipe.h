@@ -4,19 +4,20 @@
 
 #include "loader/backend.h"
 #include "loader/order.h"
-#include "loader/outputs.h"
+#include "loader/renditions.h"
 
 typedef struct dlpk_recipe {
     dlpk_provider provider;
     dlpk_order order;
     dlpk_outputs outputs;
-    dlpk_pipeline *pipeline;
+    dlpk_renditions *renditions;
+    dlpk_pixel_format format; /* as the options have it; each pipeline fills in the defaults */
+    dlpk_cpu cpu;
     dlpk_backend backend;
     dlpk_allocator allocator; /* all zeroes without one */
     dlpk_layout layout;
     dlpk_on_error on_error;
     uint32_t max_rows;
-    int32_t width, height; /* of every image delivered, or 0 where that depends on the sample */
     uint32_t threads, prefetch;
 } dlpk_recipe;
 
@@ -26,9 +27,13 @@ dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_op
                              dlpk_recipe *out, dlpk_error *error);
 void dlpk_recipe_free(dlpk_recipe *recipe);
 
-/* The bytes of one image, and the tensor of `rows` such images. */
-size_t dlpk_recipe_image_size(const dlpk_recipe *recipe, int32_t width, int32_t height);
-dlpk_tensor dlpk_recipe_image_tensor(const dlpk_recipe *recipe, uint32_t rows, int32_t width,
-                                     int32_t height);
+/* Other pipelines come in two steps. The first checks them and changes nothing, so threads may be
+ * at work; its result is either applied or destroyed. */
+dlpk_status dlpk_recipe_prepare(const dlpk_recipe *recipe, const char *const *pipelines,
+                                size_t count, bool as_views, dlpk_renditions **out,
+                                dlpk_error *error);
+
+/* Takes `renditions` over. No draft may be open. */
+void dlpk_recipe_apply(dlpk_recipe *recipe, dlpk_renditions *renditions);
 
 #endif

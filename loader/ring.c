@@ -20,7 +20,7 @@ struct dlpk_ring {
     _Alignas(64) uint32_t oldest; /* the open drafts follow one another from this one */
     uint32_t open_count;
     uint64_t serial;
-    uint64_t batches, samples, skipped;
+    uint64_t batches, samples, skipped, mixing_ns;
 };
 
 static bool is_wanted(const dlpk_ring *ring, const dlpk_draft *draft)
@@ -33,10 +33,12 @@ static void load_run(void *context, const dlpk_run *run)
     dlpk_ring *ring = context;
     dlpk_draft *draft = &ring->drafts[run->slot];
     thread_state *thread = &ring->threads[run->thread];
+    dlpk_meter_start_run(&thread->tools.meter, run->start_ns);
     dlpk_readahead_before(&ring->readahead, &thread->watch, thread->tools.cursor, draft->turn,
                           draft->serial, run);
     for (uint32_t i = 0; i < run->row_count && is_wanted(ring, draft); i++)
         dlpk_draft_load_row(draft, &thread->tools, run->first_row + i);
+    dlpk_meter_end_run(&thread->tools.meter);
     dlpk_readahead_after(&ring->readahead, &thread->watch, draft->serial, run);
 }
 
@@ -103,6 +105,7 @@ dlpk_status dlpk_ring_take(dlpk_ring *ring, uint64_t deadline_ns, dlpk_batch **o
         dlpk_draft *draft = &ring->drafts[ring->oldest];
         DLPK_TRY(dlpk_draft_deliver(draft, out, error));
         ring->batches++;
+        ring->mixing_ns += draft->mixing_ns;
         ring->samples += draft->row_count;
         if (ring->recipe->on_error == DLPK_ON_ERROR_SKIP)
             for (uint32_t row = 0; row < draft->row_count; row++)
@@ -149,6 +152,9 @@ void dlpk_ring_count(const dlpk_ring *ring, dlpk_stats *stats)
     stats->samples = ring->samples;
     stats->skipped = ring->skipped;
     stats->threads = ring->thread_count;
+    stats->transform_seconds = (double)ring->mixing_ns * 1e-9;
+    for (uint32_t i = 0; i < ring->thread_count; i++)
+        dlpk_meter_add_stats(&ring->threads[i].tools.meter, stats);
 }
 
 static dlpk_status create_drafts(dlpk_ring *ring, dlpk_error *error)
@@ -164,8 +170,6 @@ static dlpk_status create_drafts(dlpk_ring *ring, dlpk_error *error)
 static dlpk_status create_threads(dlpk_ring *ring, dlpk_error *error)
 {
     const dlpk_recipe *recipe = ring->recipe;
-    const dlpk_provider *provider = &recipe->provider;
-    const dlpk_backend *backend = &recipe->backend;
     ring->threads =
         dlpk_alloc_aligned(_Alignof(thread_state), recipe->threads * sizeof(thread_state), error);
     if (!ring->threads)
@@ -173,11 +177,9 @@ static dlpk_status create_threads(dlpk_ring *ring, dlpk_error *error)
     while (ring->thread_count < recipe->threads) {
         thread_state *thread = &ring->threads[ring->thread_count++];
         *thread = (thread_state){0};
-        DLPK_TRY(provider->ops->cursor_create(provider->context, &thread->tools.cursor, error));
-        DLPK_TRY(
-            backend->ops->worker_create(backend->context, &thread->tools.backend_worker, error));
+        DLPK_TRY(dlpk_tools_init(recipe, &thread->tools, error));
     }
-    ring->readahead.provider = provider;
+    ring->readahead.provider = &recipe->provider;
     ring->readahead.order = &recipe->order;
     ring->readahead.thread_count = recipe->threads;
     dlpk_work work = {ring, load_run, submit};
@@ -206,13 +208,8 @@ void dlpk_ring_destroy(dlpk_ring *ring)
         return;
     dlpk_ring_clear(ring);
     dlpk_workers_destroy(ring->workers);
-    for (uint32_t i = 0; i < ring->thread_count; i++) {
-        const dlpk_tools *tools = &ring->threads[i].tools;
-        if (tools->backend_worker)
-            ring->recipe->backend.ops->worker_destroy(tools->backend_worker);
-        if (tools->cursor)
-            ring->recipe->provider.ops->cursor_destroy(tools->cursor);
-    }
+    for (uint32_t i = 0; i < ring->thread_count; i++)
+        dlpk_tools_free(ring->recipe, &ring->threads[i].tools);
     for (uint32_t i = 0; i < ring->draft_count; i++)
         dlpk_draft_free(&ring->drafts[i]);
     free(ring->drafts);

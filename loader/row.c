@@ -5,12 +5,28 @@
 
 typedef struct row_work {
     dlpk_draft *draft;
-    const dlpk_tools *tools;
+    dlpk_tools *tools;
     uint32_t row;
     bool valid;
-    dlpk_image_info info;
-    dlpk_plan plan;
 } row_work;
+
+dlpk_status dlpk_tools_init(const dlpk_recipe *recipe, dlpk_tools *out, dlpk_error *error)
+{
+    *out = (dlpk_tools){.plans = dlpk_alloc(DLPK_MAX_VIEWS, sizeof(dlpk_plan), error)};
+    if (!out->plans)
+        return DLPK_ERR_MEMORY;
+    DLPK_TRY(recipe->provider.ops->cursor_create(recipe->provider.context, &out->cursor, error));
+    return recipe->backend.ops->worker_create(recipe->backend.context, &out->backend_worker, error);
+}
+
+void dlpk_tools_free(const dlpk_recipe *recipe, dlpk_tools *tools)
+{
+    if (tools->backend_worker)
+        recipe->backend.ops->worker_destroy(tools->backend_worker);
+    if (tools->cursor)
+        recipe->provider.ops->cursor_destroy(tools->cursor);
+    free(tools->plans);
+}
 
 /* For failures of our own, as the provider's messages name the sample already. */
 static dlpk_status named(const row_work *work, dlpk_status status, dlpk_error *error)
@@ -28,6 +44,8 @@ static dlpk_status read_value(const row_work *work, const dlpk_output *output, d
     if (output->kind == DLPK_OUTPUT_KEY)
         return provider->ops->key(work->tools->cursor, value, error);
     DLPK_TRY(provider->ops->value(work->tools->cursor, output->field, value, error));
+    if (output->view == 0 && output->kind != DLPK_OUTPUT_PRESENT)
+        work->tools->meter.bytes_read += value->size;
     if (!value->is_null || output->takes_null)
         return DLPK_OK;
     const char *name = provider->fields[output->field].name;
@@ -51,18 +69,20 @@ static void write_matrix(float *out, const dlpk_tile *tile)
 static dlpk_status write_text(const row_work *work, size_t at, dlpk_error *error)
 {
     const dlpk_recipe *recipe = work->draft->recipe;
-    const dlpk_output *output = &recipe->outputs.items[at];
+    const dlpk_output *output = &recipe->renditions->outputs[at];
     dlpk_value value;
     DLPK_TRY(read_value(work, output, &value, error));
-    return dlpk_text_cell_set(&work->draft->cells[at][work->row], &value,
+    return dlpk_text_cell_set(&work->draft->cells[output->number][work->row], &value,
                               dlpk_holds_text_lists(recipe, output), error);
 }
 
 static dlpk_status write_numbers(const row_work *work, size_t at, dlpk_error *error)
 {
     const dlpk_recipe *recipe = work->draft->recipe;
-    const dlpk_output *output = &recipe->outputs.items[at];
+    const dlpk_output *output = &recipe->renditions->outputs[at];
     void *out = (uint8_t *)work->draft->batch->tensors[at]->data + work->row * output->row_size;
+    const dlpk_image_info *info = &work->draft->rows[work->row].info;
+    const dlpk_plan *plan = &work->tools->plans[output->view];
     dlpk_value value;
     switch (output->kind) {
     case DLPK_OUTPUT_INDEX:
@@ -72,13 +92,13 @@ static dlpk_status write_numbers(const row_work *work, size_t at, dlpk_error *er
         *(uint8_t *)out = work->valid;
         return DLPK_OK;
     case DLPK_OUTPUT_MATRIX:
-        write_matrix(out, &work->plan.tiles[0]);
+        write_matrix(out, &plan->tiles[0]);
         return DLPK_OK;
     case DLPK_OUTPUT_ORIGINAL_SIZE:
-        write_size(out, dlpk_upright_width(&work->info), dlpk_upright_height(&work->info));
+        write_size(out, dlpk_upright_width(info), dlpk_upright_height(info));
         return DLPK_OK;
     case DLPK_OUTPUT_IMAGE_SIZE:
-        write_size(out, work->plan.width, work->plan.height);
+        write_size(out, plan->width, plan->height);
         return DLPK_OK;
     case DLPK_OUTPUT_PRESENT:
         DLPK_TRY(read_value(work, output, &value, error));
@@ -91,33 +111,77 @@ static dlpk_status write_numbers(const row_work *work, size_t at, dlpk_error *er
     }
 }
 
-static dlpk_status make_plan(row_work *work, dlpk_place place, dlpk_error *error)
+dlpk_status dlpk_draft_plan_row(const dlpk_draft *draft, uint32_t row, uint32_t view,
+                                dlpk_plan *out, dlpk_error *error)
 {
-    const dlpk_recipe *recipe = work->draft->recipe;
-    DLPK_TRY(recipe->provider.ops->image_info(work->tools->cursor, recipe->outputs.planned_field,
-                                              &work->info, error));
-    uint64_t key = dlpk_order_key(&recipe->order, place, 0);
-    return named(work, dlpk_pipeline_plan(recipe->pipeline, key, &work->info, &work->plan, error),
-                 error);
+    const dlpk_recipe *recipe = draft->recipe;
+    dlpk_place place = dlpk_order_place(&recipe->order, draft->turn, row);
+    return dlpk_pipeline_plan(recipe->renditions->items[view].pipeline,
+                              dlpk_order_key(&recipe->order, place, view), &draft->rows[row].info,
+                              out, error);
+}
+
+static dlpk_status make_plans(const row_work *work, dlpk_error *error)
+{
+    dlpk_draft *draft = work->draft;
+    dlpk_tools *tools = work->tools;
+    const dlpk_recipe *recipe = draft->recipe;
+    DLPK_TRY(recipe->provider.ops->image_info(tools->cursor, recipe->outputs.planned_field,
+                                              &draft->rows[work->row].info, error));
+    dlpk_meter_enter(&tools->meter, DLPK_STAGE_TRANSFORM);
+    for (uint32_t view = 0; view < recipe->renditions->count; view++)
+        DLPK_TRY(named(
+            work, dlpk_draft_plan_row(draft, work->row, view, &tools->plans[view], error), error));
+    dlpk_meter_enter(&tools->meter, DLPK_STAGE_READ);
+    return DLPK_OK;
+}
+
+static dlpk_rect around_both(dlpk_rect a, dlpk_rect b)
+{
+    int32_t x = DLPK_MIN(a.x, b.x), y = DLPK_MIN(a.y, b.y);
+    return (dlpk_rect){x, y, DLPK_MAX(a.x + a.width, b.x + b.width) - x,
+                       DLPK_MAX(a.y + a.height, b.y + b.height) - y};
+}
+
+static void count_image(dlpk_meter *meter, const dlpk_image *image, dlpk_rect window)
+{
+    dlpk_range ranges[DLPK_MAX_IMAGE_RANGES];
+    for (size_t i = 0, count = dlpk_image_ranges(image, window, ranges); i < count; i++)
+        meter->bytes_read += ranges[i].size;
+    meter->bytes_read += image->index_size;
+    meter->slow_path += image->index_size == 0;
 }
 
 /* The image is verified before its size counts, so a damaged one never sets the batch's size. */
 static dlpk_status stage_image(const row_work *work, dlpk_error *error)
 {
     dlpk_draft *draft = work->draft;
+    dlpk_tools *tools = work->tools;
     const dlpk_recipe *recipe = draft->recipe;
     dlpk_image image;
-    DLPK_TRY(recipe->provider.ops->image_read(work->tools->cursor, recipe->outputs.planned_field,
-                                              work->plan.tiles[0].window, &image, error));
-    dlpk_job job = {work->row, &work->plan, &image,
-                    dlpk_draft_image_row(draft, work->row, work->plan.width, work->plan.height)};
-    if (job.output)
-        recipe->backend.ops->stage(work->tools->backend_worker, draft->flight, &job);
+    dlpk_target targets[DLPK_MAX_VIEWS];
+    dlpk_job job = {work->row, recipe->renditions->count,       tools->plans, targets,
+                    &image,    tools->plans[0].tiles[0].window, &tools->meter};
+    for (uint32_t view = 1; view < job.view_count; view++)
+        job.window = around_both(job.window, job.plans[view].tiles[0].window);
+    DLPK_TRY(recipe->provider.ops->image_read(tools->cursor, recipe->outputs.planned_field,
+                                              job.window, &image, error));
+    count_image(&tools->meter, &image, job.window);
+
+    bool fits = true;
+    for (uint32_t view = 0; view < job.view_count; view++) {
+        const dlpk_plan *plan = &job.plans[view];
+        void *memory = dlpk_images_row(&draft->images[view], work->row, plan->width, plan->height);
+        targets[view] =
+            dlpk_pipeline_target(recipe->renditions->items[view].pipeline, plan, memory);
+        fits &= memory != NULL;
+    }
+    if (fits)
+        recipe->backend.ops->stage(tools->backend_worker, draft->flight, &job);
     return DLPK_OK;
 }
 
-static dlpk_status try_row(dlpk_draft *draft, const dlpk_tools *tools, uint32_t row,
-                           dlpk_error *error)
+static dlpk_status try_row(dlpk_draft *draft, dlpk_tools *tools, uint32_t row, dlpk_error *error)
 {
     const dlpk_recipe *recipe = draft->recipe;
     dlpk_draft_row *state = &draft->rows[row];
@@ -130,11 +194,12 @@ static dlpk_status try_row(dlpk_draft *draft, const dlpk_tools *tools, uint32_t 
 
     row_work work = {.draft = draft, .tools = tools, .row = row, .valid = pick.valid};
     if (recipe->outputs.planned_field != DLPK_NO_FIELD)
-        DLPK_TRY(make_plan(&work, place, error));
-    for (size_t i = 0; i < recipe->outputs.count; i++) {
-        if (draft->cells[i])
+        DLPK_TRY(make_plans(&work, error));
+    for (size_t i = 0; i < recipe->renditions->output_count; i++) {
+        const dlpk_output *output = &recipe->renditions->outputs[i];
+        if (dlpk_output_is_text(output))
             DLPK_TRY(write_text(&work, i, error));
-        else if (recipe->outputs.items[i].kind != DLPK_OUTPUT_IMAGE)
+        else if (output->kind != DLPK_OUTPUT_IMAGE)
             DLPK_TRY(write_numbers(&work, i, error));
     }
     return recipe->outputs.image ? stage_image(&work, error) : DLPK_OK;
@@ -156,15 +221,16 @@ bool dlpk_draft_replace_row(dlpk_draft *draft, uint32_t row, dlpk_status status,
     return true;
 }
 
-void dlpk_draft_load_row(dlpk_draft *draft, const dlpk_tools *tools, uint32_t row)
+void dlpk_draft_load_row(dlpk_draft *draft, dlpk_tools *tools, uint32_t row)
 {
     dlpk_error error;
     /* A batch fails for its first bad row, so those after one are of no use. */
     while (row < draft->failure.row) {
         dlpk_status status = try_row(draft, tools, row, &error);
         if (status == DLPK_OK)
-            return;
+            break;
         if (!dlpk_draft_replace_row(draft, row, status, &error))
             dlpk_failure_record(&draft->failure, row, &error);
     }
+    dlpk_meter_end_row(&tools->meter);
 }

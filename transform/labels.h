@@ -3,13 +3,13 @@
 #define DLPK_TRANSFORM_LABELS_H
 
 #include "base/cpu.h"
+#include "base/lexer.h"
 #include "base/memory.h"
-#include "transform/steps.h"
+#include "transform/plan.h"
 
 #define DLPK_MAX_LABEL_WIDTH 16777216
 
-/* Where remap's parameters stand. */
-enum { DLPK_REMAP_MAP, DLPK_REMAP_OFFSET, DLPK_REMAP_SOURCE_IDS, DLPK_REMAP_DEFAULT };
+struct dlpk_step;
 
 /* Both arrays may be NULL, and must outlive the labels. */
 typedef struct dlpk_classes {
@@ -30,7 +30,8 @@ typedef struct dlpk_labels {
 } dlpk_labels;
 
 /* `lexer` is for the text that the step came from. */
-dlpk_status dlpk_labels_set_remap(dlpk_labels *labels, const dlpk_step *remap, dlpk_lexer *lexer);
+dlpk_status dlpk_labels_set_remap(dlpk_labels *labels, const struct dlpk_step *remap,
+                                  dlpk_lexer *lexer);
 void dlpk_labels_free(dlpk_labels *labels);
 
 /* The number that a stored class is delivered as, and the same as a place in a row of floats.

@@ -4,7 +4,6 @@
 #define DLPK_TRANSFORM_PIPELINE_H
 
 #include "transform/labels.h"
-#include "transform/plan.h"
 #include "transform/target.h"
 
 typedef struct dlpk_pipeline dlpk_pipeline;

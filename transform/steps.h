@@ -126,6 +126,9 @@ struct dlpk_step {
     } prepared;
 };
 
+/* Where remap's parameters stand. */
+enum { DLPK_REMAP_MAP, DLPK_REMAP_OFFSET, DLPK_REMAP_SOURCE_IDS, DLPK_REMAP_DEFAULT };
+
 /* The last entry of each has no name. */
 extern const dlpk_step_kind dlpk_frame_steps[], dlpk_colour_steps[], dlpk_augment_steps[],
     dlpk_float_steps[], dlpk_label_steps[];

@@ -3,7 +3,7 @@
 #include "transform/normal.h"
 #include "transform/planner.h"
 
-/* Where the parameters stand in the table below. For remap see transform/labels.h. */
+/* Where the parameters stand in the table below. */
 enum { ALPHA, MIX_CLASSES };
 enum { HOT_CLASSES, SMOOTHING };
 

@@ -21,6 +21,12 @@ typedef struct dlpk_target {
     bool is_scratch;           /* it is read back at once, so it should stay in the cache */
 } dlpk_target;
 
+/* The bytes of a picture without gaps. */
+static inline size_t dlpk_image_size(dlpk_pixel_format format, int32_t width, int32_t height)
+{
+    return (size_t)width * (size_t)height * (size_t)format.channels * dlpk_dtype_size(format.dtype);
+}
+
 /* A target without gaps between its rows. Floats come from dlpk_pipeline_target instead. */
 static inline dlpk_target dlpk_dense_target(void *data, int32_t width, int32_t height,
                                             dlpk_pixel_format format)

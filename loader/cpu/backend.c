@@ -2,20 +2,25 @@
 
 #include <string.h>
 
-#include "transform/render.h"
+#include "transform/ops/mix.h"
+#include "transform/retouch.h"
+
+/* With its room to grow and all else, a thread then stays within 32 MB. */
+#define MAX_SHARED_BYTES (16 << 20)
 
 typedef struct cpu_backend {
-    const dlpk_pipeline *pipeline;
     dlpk_cpu level;
 } cpu_backend;
 
 typedef struct cpu_worker {
-    const dlpk_pipeline *pipeline;
     dlpk_decoder *decoder;
     dlpk_renderer *renderer;
+    dlpk_retoucher retoucher;
+    dlpk_buffer shared; /* the pixels that a row's views have in common */
 } cpu_worker;
 
 typedef struct cpu_flight {
+    dlpk_cpu level;
     dlpk_failure first;
     dlpk_status statuses[];
 } cpu_flight;
@@ -25,6 +30,8 @@ static void worker_destroy(void *opaque)
     cpu_worker *worker = opaque;
     dlpk_decoder_destroy(worker->decoder);
     dlpk_renderer_destroy(worker->renderer);
+    dlpk_retoucher_free(&worker->retoucher);
+    dlpk_buffer_free(&worker->shared);
     free(worker);
 }
 
@@ -34,7 +41,7 @@ static dlpk_status worker_create(void *context, void **out, dlpk_error *error)
     cpu_worker *worker = dlpk_alloc_zeroed(1, sizeof *worker, error);
     if (!worker)
         return DLPK_ERR_MEMORY;
-    worker->pipeline = backend->pipeline;
+    worker->retoucher.cpu = backend->level;
     dlpk_status status = dlpk_decoder_create(backend->level, &worker->decoder, error);
     if (status == DLPK_OK)
         status = dlpk_renderer_create(backend->level, &worker->renderer, error);
@@ -48,10 +55,11 @@ static dlpk_status worker_create(void *context, void **out, dlpk_error *error)
 
 static dlpk_status flight_create(void *context, uint32_t max_rows, void **out, dlpk_error *error)
 {
-    (void)context;
+    const cpu_backend *backend = context;
     cpu_flight *flight = dlpk_alloc(1, sizeof *flight + max_rows * sizeof(dlpk_status), error);
     if (!flight)
         return DLPK_ERR_MEMORY;
+    flight->level = backend->level;
     dlpk_failure_init(&flight->first);
     *out = flight;
     return DLPK_OK;
@@ -64,14 +72,80 @@ static void begin(void *opaque, uint32_t rows)
     memset(flight->statuses, DLPK_OK, rows * sizeof(dlpk_status));
 }
 
-static dlpk_status render_job(const cpu_worker *worker, const dlpk_job *job, dlpk_error *error)
+/* The renderer pulls rows from the decoder, so their times are told apart in between. */
+typedef struct timed_rows {
+    dlpk_row_source rows;
+    dlpk_meter *meter;
+} timed_rows;
+
+static dlpk_status read_timed(void *context, const dlpk_planes *rows, dlpk_error *error)
 {
-    dlpk_target target = dlpk_pipeline_target(worker->pipeline, job->plan, job->output);
-    for (int32_t i = 0; i < job->plan->tile_count; i++) {
-        const dlpk_tile *tile = &job->plan->tiles[i];
-        dlpk_row_source rows;
-        DLPK_TRY(dlpk_decoder_start(worker->decoder, &job->images[i], tile->window, &rows, error));
-        DLPK_TRY(dlpk_render(worker->renderer, tile, &rows, &target, error));
+    const timed_rows *timed = context;
+    dlpk_meter_enter(timed->meter, DLPK_STAGE_DECODE);
+    dlpk_status status = timed->rows.read(timed->rows.context, rows, error);
+    dlpk_meter_enter(timed->meter, DLPK_STAGE_TRANSFORM);
+    return status;
+}
+
+static dlpk_status decode_and_render(const cpu_worker *worker, const dlpk_job *job,
+                                     const dlpk_tile *tile, const dlpk_target *target,
+                                     dlpk_error *error)
+{
+    timed_rows timed = {.meter = job->meter};
+    dlpk_meter_enter(job->meter, DLPK_STAGE_DECODE);
+    DLPK_TRY(dlpk_decoder_start(worker->decoder, job->image, tile->window, &timed.rows, error));
+    dlpk_meter_enter(job->meter, DLPK_STAGE_TRANSFORM);
+    dlpk_row_source rows = {timed.rows.width, timed.rows.height, timed.rows.channels, &timed,
+                            read_timed};
+    return dlpk_render(worker->renderer, tile, &rows, target, error);
+}
+
+static int64_t area_of(dlpk_rect rect)
+{
+    return (int64_t)rect.width * rect.height;
+}
+
+/* Without a seek index, every decode has to work through the file from its start. */
+static bool one_decode_pays(const dlpk_job *job)
+{
+    const dlpk_image *image = job->image;
+    int64_t row_size = ((int64_t)job->window.width + 3LL * DLPK_ROW_SLACK) * image->info.channels;
+    if (job->view_count == 1 || row_size * job->window.height > MAX_SHARED_BYTES)
+        return false;
+    int64_t separately = 0;
+    for (uint32_t view = 0; view < job->view_count; view++)
+        separately += area_of(job->plans[view].tiles[0].window);
+    bool seeks = image->index_size > 0 || image->info.format == DLPK_IMAGE_RAW;
+    return !seeks || separately > area_of(job->window);
+}
+
+static dlpk_status decode_shared(cpu_worker *worker, const dlpk_job *job, dlpk_planes *out,
+                                 dlpk_error *error)
+{
+    dlpk_row_source rows;
+    dlpk_meter_enter(job->meter, DLPK_STAGE_DECODE);
+    DLPK_TRY(dlpk_decoder_start(worker->decoder, job->image, job->window, &rows, error));
+    DLPK_TRY(dlpk_planes_make(&worker->shared, rows.width, rows.height, rows.channels, out, error));
+    DLPK_TRY(rows.read(rows.context, out, error));
+    dlpk_meter_enter(job->meter, DLPK_STAGE_TRANSFORM);
+    return DLPK_OK;
+}
+
+static dlpk_status render_job(cpu_worker *worker, const dlpk_job *job, dlpk_error *error)
+{
+    dlpk_planes shared;
+    bool sharing = one_decode_pays(job);
+    if (sharing)
+        DLPK_TRY(decode_shared(worker, job, &shared, error));
+    for (uint32_t view = 0; view < job->view_count; view++) {
+        const dlpk_plan *plan = &job->plans[view];
+        const dlpk_target *output = &job->targets[view];
+        dlpk_target first;
+        DLPK_TRY(dlpk_retouch_begin(&worker->retoucher, plan, output, &first, error));
+        DLPK_TRY(sharing ? dlpk_render_planes(worker->renderer, plan->tiles, &shared, job->window.x,
+                                              job->window.y, &first, error)
+                         : decode_and_render(worker, job, plan->tiles, &first, error));
+        DLPK_TRY(dlpk_retouch_finish(&worker->retoucher, worker->renderer, plan, output, error));
     }
     return DLPK_OK;
 }
@@ -87,13 +161,28 @@ static void stage(void *worker, void *opaque, const dlpk_job *job)
     }
 }
 
+static void mix(void *opaque, const dlpk_mix_job *job)
+{
+    const cpu_flight *flight = opaque;
+    const dlpk_batch_plan *plan = job->plan;
+    size_t size = dlpk_image_size(job->format, plan->width, plan->height);
+    dlpk_mix_rows rows = {job->images, size, job->rows, 0, size};
+    for (int32_t i = 0; i < plan->mix_count && flight->first.row == DLPK_NO_ROW; i++) {
+        const dlpk_mixing *mixing = &plan->mixes[i];
+        if (mixing->is_cut)
+            dlpk_cutmix(&rows, job->format, (int32_t[]){plan->width, plan->height}, mixing->cut);
+        else
+            dlpk_mixup(flight->level, &rows, job->format.dtype, mixing->share);
+    }
+}
+
 static dlpk_outcome finish(void *opaque)
 {
     const cpu_flight *flight = opaque;
     return (dlpk_outcome){flight->statuses, &flight->first};
 }
 
-dlpk_status dlpk_cpu_backend(const dlpk_pipeline *pipeline, dlpk_backend *out, dlpk_error *error)
+dlpk_status dlpk_cpu_backend(dlpk_cpu level, dlpk_backend *out, dlpk_error *error)
 {
     static const dlpk_backend_ops ops = {
         .worker_create = worker_create,
@@ -102,15 +191,14 @@ dlpk_status dlpk_cpu_backend(const dlpk_pipeline *pipeline, dlpk_backend *out, d
         .flight_destroy = free,
         .begin = begin,
         .stage = stage,
+        .mix = mix,
         .finish = finish,
         .destroy = free,
     };
-    dlpk_cpu level;
-    DLPK_TRY(dlpk_cpu_choose(&level, error));
     cpu_backend *backend = dlpk_alloc(1, sizeof *backend, error);
     if (!backend)
         return DLPK_ERR_MEMORY;
-    *backend = (cpu_backend){pipeline, level};
+    *backend = (cpu_backend){level};
     *out = (dlpk_backend){&ops, backend};
     return DLPK_OK;
 }

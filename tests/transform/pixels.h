@@ -4,7 +4,7 @@
 
 #include "tests/support/testing.h"
 #include "transform/pipeline.h"
-#include "transform/render.h"
+#include "transform/retouch.h"
 
 /* A window of height × width × channels bytes. */
 typedef struct window_reader {
@@ -43,12 +43,18 @@ static inline void render_pixels(dlpk_renderer *renderer, const dlpk_plan *plan,
           "the window leaves the image");
     window_reader reader = {pixels, image, window};
     dlpk_row_source rows = {window.width, window.height, image->channels, &reader, read_window};
-    CHECK_OK(dlpk_render(renderer, &plan->tiles[0], &rows, target, TEST_ERROR));
+    dlpk_retoucher retoucher = {0};
+    dlpk_target first;
+    CHECK_OK(dlpk_cpu_choose(&retoucher.cpu, TEST_ERROR));
+    CHECK_OK(dlpk_retouch_begin(&retoucher, plan, target, &first, TEST_ERROR));
+    CHECK_OK(dlpk_render(renderer, &plan->tiles[0], &rows, &first, TEST_ERROR));
+    CHECK_OK(dlpk_retouch_finish(&retoucher, renderer, plan, target, TEST_ERROR));
+    dlpk_retoucher_free(&retoucher);
 }
 
 static inline size_t output_size(const dlpk_plan *plan, dlpk_pixel_format format)
 {
-    return (size_t)plan->width * plan->height * format.channels * dlpk_dtype_size(format.dtype);
+    return dlpk_image_size(format, plan->width, plan->height);
 }
 
 #endif
