@@ -73,7 +73,8 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
         .command = "build",
         .synopsis = "SOURCE... -o OUT.dlpk",
         .operand = "SOURCE",
-        .about = "Packs JPEG, PNG and WebP images into one file. A SOURCE is a folder with a "
+        .about = "Packs JPEG, PNG, WebP, TIFF, GIF and BMP images into one file. A SOURCE is a "
+                 "folder with a "
                  "subfolder for each class, a flat folder, a tar or zip archive of either, a "
                  "folder or archive of one tar for each class, or an image. - is standard input.",
         .example = "dlpack build imagenet/train -o train.dlpk\n"

@@ -26,6 +26,10 @@ bool dlpk_image_sniff(const uint8_t *data, size_t size, dlpk_image_format *out);
 const char *dlpk_image_format_name(dlpk_image_format format);
 const char *dlpk_image_format_extension(dlpk_image_format format);
 
+/* Refuses sides below 2^32 that are past `max_pixels`, or past what the format `title` holds. */
+dlpk_status dlpk_image_check_size(int64_t width, int64_t height, uint64_t max_pixels,
+                                  int32_t max_side, const char *title, dlpk_error *error);
+
 /* Reads a file's headers, its EXIF orientation included. */
 dlpk_status dlpk_image_probe(const uint8_t *data, size_t size, uint64_t max_pixels,
                              dlpk_image_info *out, dlpk_error *error);

@@ -32,6 +32,23 @@ const char *dlpk_image_format_extension(dlpk_image_format format)
     return codec ? codec->extension : ".bin";
 }
 
+dlpk_status dlpk_image_check_size(int64_t width, int64_t height, uint64_t max_pixels,
+                                  int32_t max_side, const char *title, dlpk_error *error)
+{
+    if ((uint64_t)width * (uint64_t)height > max_pixels)
+        return dlpk_fail(error, DLPK_ERR_LIMIT,
+                         "%" PRId64 " x %" PRId64 " pixels are more than the limit of %" PRIu64
+                         "; raise it with --max-pixels if the image is real",
+                         width, height, max_pixels);
+    if (DLPK_MAX(width, height) > max_side)
+        return dlpk_fail(error, DLPK_ERR_LIMIT,
+                         "%" PRId64 " x %" PRId64
+                         " pixels are more than the limit of %d a side for %s; "
+                         "shrink the image or cut it into tiles",
+                         width, height, max_side, title);
+    return DLPK_OK;
+}
+
 dlpk_status dlpk_image_probe(const uint8_t *data, size_t size, uint64_t max_pixels,
                              dlpk_image_info *out, dlpk_error *error)
 {
@@ -42,16 +59,8 @@ dlpk_status dlpk_image_probe(const uint8_t *data, size_t size, uint64_t max_pixe
     dlpk_image_info info = {.format = format, .orientation = 1};
     DLPK_TRY(codec->probe(data, size, &info, error));
 
-    if ((uint64_t)info.width * (uint64_t)info.height > max_pixels)
-        return dlpk_fail(error, DLPK_ERR_LIMIT,
-                         "%d x %d pixels are more than the limit of %" PRIu64
-                         "; raise it with --max-pixels if the image is real",
-                         info.width, info.height, max_pixels);
-    if (DLPK_MAX(info.width, info.height) > codec->max_side)
-        return dlpk_fail(error, DLPK_ERR_LIMIT,
-                         "%d x %d pixels are more than the limit of %d a side for %s; "
-                         "shrink the image or cut it into tiles",
-                         info.width, info.height, codec->max_side, codec->title);
+    DLPK_TRY(dlpk_image_check_size(info.width, info.height, max_pixels, codec->max_side,
+                                   codec->title, error));
     *out = info;
     return DLPK_OK;
 }

@@ -15,10 +15,12 @@ struct dlpk_image_packer {
     uint64_t max_pixels;
     dlpk_decoder *decoder;
     dlpk_renderer *renderer;
-    dlpk_buffer pixels, file, index;
+    const dlpk_foreign_codec *foreign;
+    dlpk_buffer foreign_pixels, pixels, file, index;
 };
 
-dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options, dlpk_cpu cpu,
+dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options,
+                                     const dlpk_foreign_codec *foreign, dlpk_cpu cpu,
                                      dlpk_image_packer **out, dlpk_error *error)
 {
     dlpk_image_packer *packer = dlpk_alloc(1, sizeof *packer, error);
@@ -27,6 +29,7 @@ dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options, dlpk_cp
     *packer = (dlpk_image_packer){
         .encode = options->encode,
         .exif = options->exif,
+        .foreign = foreign,
         .quality = options->quality ? options->quality : DEFAULT_QUALITY,
         .max_side = options->max_side,
         .min_side = options->min_side,
@@ -48,6 +51,7 @@ void dlpk_image_packer_destroy(dlpk_image_packer *packer)
         return;
     dlpk_decoder_destroy(packer->decoder);
     dlpk_renderer_destroy(packer->renderer);
+    dlpk_buffer_free(&packer->foreign_pixels);
     dlpk_buffer_free(&packer->pixels);
     dlpk_buffer_free(&packer->file);
     dlpk_buffer_free(&packer->index);
@@ -96,11 +100,31 @@ static dlpk_status take_file(dlpk_image_packer *packer, const uint8_t *data, siz
     return DLPK_OK;
 }
 
+static bool is_foreign(const dlpk_image_packer *packer, const dlpk_image *image)
+{
+    return image->data && image->data == packer->foreign_pixels.data;
+}
+
+static dlpk_status take_foreign(dlpk_image_packer *packer, const dlpk_value *file,
+                                dlpk_image *image, dlpk_error *error)
+{
+    dlpk_image_info info;
+    DLPK_TRY(packer->foreign->decode(file->data, file->size, packer->max_pixels, &info,
+                                     &packer->foreign_pixels, error));
+    if (packer->exif == DLPK_EXIF_IGNORE)
+        info.orientation = 1;
+    *image = (dlpk_image){info, packer->foreign_pixels.data, packer->foreign_pixels.size, NULL, 0};
+    return DLPK_OK;
+}
+
 static dlpk_status take_value(dlpk_image_packer *packer, const dlpk_value *value, dlpk_image *image,
                               dlpk_error *error)
 {
     if (!value->data && value->size > 0)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "the image has a size but no data");
+    if (value->ndim == 0 && packer->foreign &&
+        packer->foreign->recognises(value->data, value->size))
+        return take_foreign(packer, value, image, error);
     if (value->ndim == 0)
         return take_file(packer, value->data, value->size, image, error);
     *image = (dlpk_image){.data = value->data, .size = value->size};
@@ -154,7 +178,7 @@ static dlpk_encoding choose_encoding(const dlpk_image_packer *packer, const dlpk
         encoding.format = DLPK_IMAGE_RAW;
         break;
     default:
-        encoding.format = image->info.format;
+        encoding.format = is_foreign(packer, image) ? DLPK_IMAGE_PNG : image->info.format;
         encoding.lossless = encoding.format == DLPK_IMAGE_WEBP && !is_lossy_webp(image);
     }
     return encoding;
@@ -189,7 +213,7 @@ static dlpk_status encode_anew(dlpk_image_packer *packer, dlpk_rect size, bool s
         dlpk_plan_resized(&image->info, size.width, size.height, DLPK_BICUBIC, &plan);
     else
         dlpk_plan_upright(&image->info, &plan);
-    if (shrunk || image->info.format != DLPK_IMAGE_RAW)
+    if (shrunk || image->info.format != DLPK_IMAGE_RAW || image->info.orientation > 1)
         DLPK_TRY(render(packer, &plan, image, error));
     if (encoding.format == DLPK_IMAGE_RAW)
         return DLPK_OK;
@@ -222,7 +246,8 @@ dlpk_status dlpk_image_pack(dlpk_image_packer *packer, const dlpk_value *value,
 
     bool keeps_pixels =
         packer->encode == DLPK_ENCODE_KEEP || packer->encode == DLPK_ENCODE_BASELINE;
-    if (changes->shrunk || !keeps_pixels)
+    bool keeps_original = keeps_pixels && !changes->shrunk && is_foreign(packer, &image);
+    if (changes->shrunk || !keeps_pixels || keeps_original)
         DLPK_TRY(encode_anew(packer, size, changes->shrunk, &image, error));
     else if (packer->encode == DLPK_ENCODE_BASELINE && image.info.format == DLPK_IMAGE_JPEG &&
              !image.index)
@@ -234,6 +259,8 @@ dlpk_status dlpk_image_pack(dlpk_image_packer *packer, const dlpk_value *value,
         .size = image.size,
         .index = image.index,
         .index_size = image.index_size,
+        .original = keeps_original ? value->data : NULL,
+        .original_size = keeps_original ? value->size : 0,
         .is_source = value->ndim == 0 && image.data == value->data,
     };
     return DLPK_OK;

@@ -12,7 +12,17 @@ typedef struct dlpk_image_changes {
     bool shrunk, turned;
 } dlpk_image_changes;
 
-dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options, dlpk_cpu cpu,
+/* Reads files of formats that a pack cannot hold. */
+typedef struct dlpk_foreign_codec {
+    bool (*recognises)(const uint8_t *data, size_t size);
+    /* Gives raw pixels as they are stored, or only `info` if `pixels` is NULL. */
+    dlpk_status (*decode)(const uint8_t *data, size_t size, uint64_t max_pixels,
+                          dlpk_image_info *info, dlpk_buffer *pixels, dlpk_error *error);
+} dlpk_foreign_codec;
+
+/* `foreign` may be NULL. */
+dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options,
+                                     const dlpk_foreign_codec *foreign, dlpk_cpu cpu,
                                      dlpk_image_packer **out, dlpk_error *error);
 void dlpk_image_packer_destroy(dlpk_image_packer *packer);
 

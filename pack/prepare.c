@@ -1,7 +1,5 @@
 #include "pack/prepare.h"
 
-#include "pack/image.h"
-
 struct dlpk_preparer {
     const dlpk_schema *schema;
     size_t image_field_count;
@@ -65,8 +63,8 @@ dlpk_status dlpk_prepare_schema(const dlpk_writer_options *options, dlpk_schema 
     return status;
 }
 
-static dlpk_status equip(dlpk_preparer *preparer, const dlpk_writer_options *options, dlpk_cpu cpu,
-                         dlpk_error *error)
+static dlpk_status equip(dlpk_preparer *preparer, const dlpk_writer_options *options,
+                         const dlpk_foreign_codec *foreign, dlpk_cpu cpu, dlpk_error *error)
 {
     const dlpk_schema *schema = preparer->schema;
     preparer->packers = dlpk_alloc_zeroed(schema->field_count, sizeof(void *), error);
@@ -76,20 +74,21 @@ static dlpk_status equip(dlpk_preparer *preparer, const dlpk_writer_options *opt
     for (size_t i = 0; i < schema->field_count; i++) {
         if (schema->fields[i].meaning != DLPK_MEANING_IMAGE)
             continue;
-        DLPK_TRY(dlpk_image_packer_create(options, cpu, &preparer->packers[i], error));
+        DLPK_TRY(dlpk_image_packer_create(options, foreign, cpu, &preparer->packers[i], error));
         preparer->image_field_count++;
     }
     return dlpk_record_builder_create(schema, cpu, &preparer->builder, error);
 }
 
 dlpk_status dlpk_preparer_create(const dlpk_schema *schema, const dlpk_writer_options *options,
-                                 dlpk_cpu cpu, dlpk_preparer **out, dlpk_error *error)
+                                 const dlpk_foreign_codec *foreign, dlpk_cpu cpu,
+                                 dlpk_preparer **out, dlpk_error *error)
 {
     dlpk_preparer *preparer = dlpk_alloc_zeroed(1, sizeof *preparer, error);
     if (!preparer)
         return DLPK_ERR_MEMORY;
     preparer->schema = schema;
-    dlpk_status status = equip(preparer, options, cpu, error);
+    dlpk_status status = equip(preparer, options, foreign, cpu, error);
     if (status == DLPK_OK)
         *out = preparer;
     else

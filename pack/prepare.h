@@ -2,7 +2,7 @@
 #ifndef DLPK_PACK_PREPARE_H
 #define DLPK_PACK_PREPARE_H
 
-#include "format/record.h"
+#include "pack/image.h"
 
 /* Checks the options, and makes the schema that they describe. */
 dlpk_status dlpk_prepare_schema(const dlpk_writer_options *options, dlpk_schema **out,
@@ -12,7 +12,8 @@ dlpk_status dlpk_prepare_schema(const dlpk_writer_options *options, dlpk_schema 
 typedef struct dlpk_preparer dlpk_preparer;
 
 dlpk_status dlpk_preparer_create(const dlpk_schema *schema, const dlpk_writer_options *options,
-                                 dlpk_cpu cpu, dlpk_preparer **out, dlpk_error *error);
+                                 const dlpk_foreign_codec *foreign, dlpk_cpu cpu,
+                                 dlpk_preparer **out, dlpk_error *error);
 void dlpk_preparer_destroy(dlpk_preparer *preparer);
 
 typedef struct dlpk_pack_counts {

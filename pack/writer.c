@@ -34,7 +34,8 @@ static dlpk_status open_writer(dlpk_writer *writer, const char *path,
     };
     DLPK_TRY(dlpk_cpu_choose(&file.cpu, error));
     DLPK_TRY(dlpk_prepare_schema(options, &writer->schema, error));
-    DLPK_TRY(dlpk_preparer_create(writer->schema, options, file.cpu, &writer->preparer, error));
+    DLPK_TRY(
+        dlpk_preparer_create(writer->schema, options, NULL, file.cpu, &writer->preparer, error));
     return dlpk_format_writer_create(path, writer->schema, &file, &writer->file, error);
 }
 

@@ -221,8 +221,7 @@ static dlpk_status open_archive(scan *s, dlpk_error *error)
     if (s->read_failure.status != DLPK_OK || dlpk_archive_extension(s->name))
         return fail_damaged(s, s->extent.size ? cause_of_failure(s) : "it is empty", error);
     return dlpk_fail(error, DLPK_ERR_CONTENT,
-                     "%s is not a folder, a tar or zip archive, or a JPEG, PNG or WebP image",
-                     s->name);
+                     "%s is not a folder, a tar or zip archive, or an image", s->name);
 }
 
 static dlpk_status scan_archive(scan *s, dlpk_error *error)

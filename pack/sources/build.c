@@ -6,6 +6,7 @@
 #include "base/crew.h"
 #include "format/writer.h"
 #include "pack/sources/filtered.h"
+#include "pack/sources/foreign.h"
 
 enum {
     SLOTS_PER_WORKER = 4,
@@ -218,7 +219,8 @@ static dlpk_status work(void *context, dlpk_error *error)
 {
     build *b = context;
     worker w = {.build = b, .sample_bytes = RUN_BYTES};
-    dlpk_status status = dlpk_preparer_create(b->schema, &b->options, b->cpu, &w.preparer, error);
+    dlpk_status status = dlpk_preparer_create(b->schema, &b->options, &dlpk_foreign_images, b->cpu,
+                                              &w.preparer, error);
     if (status == DLPK_OK)
         status = pack_runs(&w, error);
     dlpk_preparer_destroy(w.preparer);

@@ -1,7 +1,7 @@
 #include "pack/sources/filtered.h"
 
-#include "codec/codec.h"
 #include "format/value.h"
+#include "pack/sources/foreign.h"
 
 typedef struct candidate {
     const dlpk_schema *schema;
@@ -35,7 +35,7 @@ static dlpk_status give_image(void *context, size_t field, dlpk_stored_image *ou
         out->info.height = (int32_t)value->shape[0];
         out->info.width = (int32_t)value->shape[1];
     } else if (!value->is_null) {
-        DLPK_TRY(dlpk_image_probe(value->data, value->size, UINT64_MAX, &out->info, error));
+        DLPK_TRY(dlpk_any_image_probe(value->data, value->size, UINT64_MAX, &out->info, error));
     }
     if (c->exif == DLPK_EXIF_IGNORE)
         out->info.orientation = 1;

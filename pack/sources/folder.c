@@ -46,7 +46,7 @@ static dlpk_status read_image(const dlpk_tree *tree, const dlpk_tree_file *file,
     bool is_image;
     DLPK_TRY(dlpk_tree_sniff(tree, file, &is_image, error));
     if (!is_image)
-        return dlpk_fail(error, DLPK_ERR_CONTENT, "it is not a JPEG, PNG or WebP image");
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "it is no image that dlpack reads");
     return dlpk_tree_read(tree, file, DLPK_MAX_SAMPLE_SIZE, out, error);
 }
 
@@ -195,7 +195,8 @@ static dlpk_status list_root(folder_source *source, size_t number,
     size_t count = (size_t)(source->items + source->base.sample_count - items);
     if (count == 0)
         return dlpk_fail(error, DLPK_ERR_CONTENT,
-                         "%s has no images; dlpack reads JPEG, PNG and WebP files", root->path);
+                         "%s has no images; dlpack reads JPEG, PNG, WebP, TIFF, GIF and BMP files",
+                         root->path);
     size_t wrapping = 0;
     if (root->kind == DLPK_ROOT_ARCHIVE)
         wrapping = measure_wrapping(&source->tree, items, count, options);

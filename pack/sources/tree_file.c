@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "codec/codec.h"
+#include "pack/sources/foreign.h"
 #include "pack/sources/tree.h"
 
 enum { SNIFF_SIZE = 32 };
@@ -94,6 +95,8 @@ dlpk_status dlpk_tree_sniff(const dlpk_tree *tree, const dlpk_tree_file *file, b
     uint64_t size;
     DLPK_TRY(read_start(tree, file, start, &size, error));
     dlpk_image_format format;
-    *is_image = dlpk_image_sniff(start, size, &format);
+    /* A TIFF needs its extension, as most camera raw files start like one too. */
+    *is_image = dlpk_image_sniff(start, size, &format) || dlpk_is_gif(start, size) ||
+                dlpk_is_bmp(start, size);
     return DLPK_OK;
 }

@@ -73,9 +73,6 @@ BAD = {
     "page.png": b"<html>not found</html>",
     "cut.jpg": picture(size=(200, 200))[:1200],
     "cut.webp": picture(size=(200, 200), kind="WEBP")[:200],
-    "a.gif": picture(kind="GIF"),
-    "a.bmp": picture(kind="BMP"),
-    "a.TIFF": picture(kind="TIFF"),
     "a.heic": b"\0\0\0\x18ftypheic" + bytes(40),
     "a.avif": b"\0\0\0\x18ftypavif" + bytes(40),
 }
