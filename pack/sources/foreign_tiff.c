@@ -113,16 +113,32 @@ static dlpk_status check_kind(TIFF *tiff, const dlpk_foreign_job *job)
     return DLPK_OK;
 }
 
-/* libtiff multiplies colours by their alpha, unless it thinks that this has been done. */
-static void leave_alpha_unapplied(TIFF *tiff)
+/* libtiff multiplies colours by their alpha, unless it thinks that this has been done. Returns
+ * whether it really has. */
+static bool leave_alpha_unapplied(TIFF *tiff)
 {
     uint16_t count = 0, *kinds;
-    if (TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds) && count == 1 &&
-        kinds[0] == EXTRASAMPLE_UNASSALPHA)
-        TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_ASSOCALPHA});
+    if (!TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds) || count != 1)
+        return false;
+    bool applied = kinds[0] == EXTRASAMPLE_ASSOCALPHA;
+    TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_ASSOCALPHA});
+    return applied;
 }
 
-static dlpk_status read_pixels(TIFFRGBAImage *image, const dlpk_foreign_job *job)
+static void drop_alpha(uint8_t *pixels, size_t count, size_t channels, bool applied)
+{
+    for (size_t i = 0; i < count; i++) {
+        int alpha = pixels[4 * i + 3];
+        for (size_t c = 0; c < channels; c++) {
+            int level = pixels[4 * i + c];
+            pixels[i * channels + c] =
+                (uint8_t)(applied && alpha ? DLPK_MIN(level * 255 / alpha, 255) : level);
+        }
+    }
+}
+
+static dlpk_status read_pixels(TIFFRGBAImage *image, bool alpha_applied,
+                               const dlpk_foreign_job *job)
 {
     int channels = image->photometric <= PHOTOMETRIC_MINISBLACK ? 1 : 3;
     DLPK_TRY(dlpk_foreign_begin(job, image->width, image->height, channels));
@@ -138,9 +154,7 @@ static dlpk_status read_pixels(TIFFRGBAImage *image, const dlpk_foreign_job *job
     complaint[0] = '\0';
     if (!TIFFRGBAImageGet(image, (uint32_t *)pixels, image->width, image->height) || complaint[0])
         return fail_damaged(job->error);
-    for (size_t i = 0; i < count; i++)
-        for (int c = 0; c < channels; c++)
-            pixels[i * (size_t)channels + (size_t)c] = pixels[4 * i + (size_t)c];
+    drop_alpha(pixels, count, (size_t)channels, alpha_applied);
     return DLPK_OK;
 }
 
@@ -149,10 +163,10 @@ static dlpk_status read_page(TIFF *tiff, const dlpk_foreign_job *job)
     char cause[MESSAGE_SIZE];
     TIFFRGBAImage image;
     DLPK_TRY(check_kind(tiff, job));
-    leave_alpha_unapplied(tiff);
+    bool alpha_applied = leave_alpha_unapplied(tiff);
     if (!TIFFRGBAImageOK(tiff, cause) || !TIFFRGBAImageBegin(&image, tiff, 1, cause))
         return fail_kind(cause, job->error);
-    dlpk_status status = read_pixels(&image, job);
+    dlpk_status status = read_pixels(&image, alpha_applied, job);
     TIFFRGBAImageEnd(&image);
     return status;
 }

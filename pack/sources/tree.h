@@ -48,7 +48,7 @@ void dlpk_tree_close(dlpk_tree *tree);
 dlpk_status dlpk_tree_read(const dlpk_tree *tree, const dlpk_tree_file *file, uint64_t max_size,
                            dlpk_buffer *out, dlpk_error *error);
 
-/* Whether a file without a `problem` starts as a JPEG, PNG or WebP does. */
+/* Whether a file without a `problem` starts as an image that the command reads. */
 dlpk_status dlpk_tree_sniff(const dlpk_tree *tree, const dlpk_tree_file *file, bool *is_image,
                             dlpk_error *error);
 

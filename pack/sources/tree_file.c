@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/names.h"
 #include "codec/codec.h"
 #include "pack/sources/foreign.h"
 #include "pack/sources/tree.h"
@@ -96,7 +97,8 @@ dlpk_status dlpk_tree_sniff(const dlpk_tree *tree, const dlpk_tree_file *file, b
     DLPK_TRY(read_start(tree, file, start, &size, error));
     dlpk_image_format format;
     /* A TIFF needs its extension, as most camera raw files start like one too. */
+    bool tiff = dlpk_is_tiff(start, size) && dlpk_image_extension(file->path) > 0;
     *is_image = dlpk_image_sniff(start, size, &format) || dlpk_is_gif(start, size) ||
-                dlpk_is_bmp(start, size);
+                dlpk_is_bmp(start, size) || tiff;
     return DLPK_OK;
 }
