@@ -15,6 +15,7 @@ struct dlpk_loader {
 
     /* The threads read the recipe all the time, so what changes keeps out of its cache lines. */
     _Alignas(64) dlpk_course course;
+    dlpk_renditions *waiting_pipelines; /* from a setter, or NULL */
     uint64_t first_asked_ns, waited_ns;
 };
 
@@ -49,6 +50,7 @@ void dlpk_loader_destroy(dlpk_loader *loader)
         return;
     dlpk_ring_destroy(loader->ring);
     dlpk_course_free(&loader->course);
+    dlpk_renditions_destroy(loader->waiting_pipelines);
     dlpk_recipe_free(&loader->recipe);
     free(loader);
 }
@@ -68,12 +70,18 @@ static void apply_changes(dlpk_loader *loader)
         dlpk_ring_clear(loader->ring);
         dlpk_course_adopt(&loader->course);
     }
+    /* Unlike the order, the pipelines may also change where a restored pass goes on. */
+    if (loader->waiting_pipelines && (!loader->course.started || loader->course.ended)) {
+        dlpk_ring_clear(loader->ring);
+        dlpk_recipe_apply(&loader->recipe, loader->waiting_pipelines);
+        loader->waiting_pipelines = NULL;
+    }
 }
 
 /* While a change waits, the next epoch's batches would only be made to be thrown away. */
 static dlpk_status fill_ring(dlpk_loader *loader, dlpk_error *error)
 {
-    bool change_waits = dlpk_course_has_waiting(&loader->course);
+    bool change_waits = dlpk_course_has_waiting(&loader->course) || loader->waiting_pipelines;
     return dlpk_ring_fill(loader->ring, dlpk_course_turn(&loader->course), !change_waits, error);
 }
 
@@ -149,6 +157,28 @@ dlpk_status dlpk_loader_set_epoch(dlpk_loader *loader, uint64_t epoch, dlpk_erro
     if (loader->course.started || epoch != loader->course.epoch)
         enter_epoch(loader, epoch);
     return DLPK_OK;
+}
+
+static dlpk_status set_pipelines(dlpk_loader *loader, const char *const *pipelines, size_t count,
+                                 bool as_views, dlpk_error *error)
+{
+    DLPK_TRY(check_process(loader, error));
+    dlpk_renditions *made;
+    DLPK_TRY(dlpk_recipe_prepare(&loader->recipe, pipelines, count, as_views, &made, error));
+    dlpk_renditions_destroy(loader->waiting_pipelines);
+    loader->waiting_pipelines = made;
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_loader_set_pipeline(dlpk_loader *loader, const char *pipeline, dlpk_error *error)
+{
+    return set_pipelines(loader, &pipeline, 1, false, error);
+}
+
+dlpk_status dlpk_loader_set_pipelines(dlpk_loader *loader, const char *const *pipelines,
+                                      size_t count, dlpk_error *error)
+{
+    return set_pipelines(loader, pipelines, count, true, error);
 }
 
 dlpk_status dlpk_loader_set_indices(dlpk_loader *loader, const uint64_t *indices, size_t count,

@@ -80,10 +80,16 @@ static void destroy(void *dataset)
     dlpk_close(dataset);
 }
 
+static dlpk_status select_samples(void *dataset, const char *filter, uint64_t **samples,
+                                  uint64_t *count, dlpk_error *error)
+{
+    return dlpk_select(dataset, filter, samples, count, error);
+}
+
 #define PACK_OPS(read)                                                                             \
     {                                                                                              \
         cursor_create, cursor_destroy, seek, image_info, read, value, key, prefetch, describe,     \
-            destroy, NULL                                                                          \
+            destroy, select_samples                                                                \
     }
 
 dlpk_status dlpk_pack_provider(dlpk_dataset *dataset, bool use_seek_index, dlpk_provider *out,
