@@ -50,3 +50,25 @@ size_t dlpk_archive_extension(const char *path)
     };
     return find_extension(path, extensions, DLPK_COUNT(extensions));
 }
+
+size_t dlpk_label_extension(const char *path)
+{
+    static const char *const extensions[] = {
+        ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".lst", ".yaml", ".yml", ".xml",
+    };
+    return find_extension(path, extensions, DLPK_COUNT(extensions));
+}
+
+bool dlpk_has_extension(const char *path, const char *extension)
+{
+    return find_extension(path, &extension, 1) > 0;
+}
+
+const char *dlpk_path_folder(const char *path, const char *name)
+{
+    size_t size = strlen(name);
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1)
+        if ((size_t)(slash - path) == size && strncasecmp(path, name, size) == 0)
+            return path;
+    return NULL;
+}

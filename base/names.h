@@ -14,5 +14,10 @@ bool dlpk_is_hidden(const char *path);
  * Images include the kinds that dlpack cannot read, so that these are never left out silently. */
 size_t dlpk_image_extension(const char *path);
 size_t dlpk_archive_extension(const char *path);
+size_t dlpk_label_extension(const char *path);
+
+/* These two ignore case. The second gives the first folder called `name` in the path, or NULL. */
+bool dlpk_has_extension(const char *path, const char *extension);
+const char *dlpk_path_folder(const char *path, const char *name);
 
 #endif

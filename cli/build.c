@@ -9,37 +9,62 @@
 #include "cli/progress.h"
 #include "pack/sources/class_list.h"
 #include "pack/sources/guard.h"
+#include "pack/sources/kinds.h"
 #include "transform/plan.h"
 
 typedef struct request {
     const char *output, *classes;
+    dlpk_texts labels, columns;
     dlpk_source_options source;
     dlpk_build_options build;
     bool quiet;
 } request;
 
-static const char *const kinds[] = {"auto", "folder", NULL};
 static const char *const exif_rules[] = {"auto", "apply", "ignore", NULL};
 static const char *const error_rules[] = {"stop", "skip", NULL};
-/* These two are in the order of their enums. */
+/* These three are in the order of their enums. */
+static const char *const missing_rules[] = {"stop", "skip", "empty", NULL};
 static const char *const encodings[] = {"keep",          "baseline", "jpeg", "webp",
                                         "webp-lossless", "raw",      NULL};
 static const char *const orders[] = {"shuffled", "source", NULL};
 
 static bool parse(int count, char **arguments, request *out, int *exit_status)
 {
-    int kind = 0, exif = 0, encode = 0, on_error = 0, order = 0;
+    const char *kinds[DLPK_MAX_SOURCE_KINDS + 2] = {"auto"};
+    for (size_t i = 0; dlpk_source_kind_at(i); i++)
+        kinds[i + 1] = dlpk_source_kind_at(i)->name;
+    dlpk_source_options *source = &out->source;
+    int missing = -1, kind = 0, exif = 0, encode = 0, on_error = 0, order = 0;
     uint64_t quality = 0, max_side = 0, min_side = 0, threads = 0;
     dlpk_writer_options *writer = &out->build.writer;
     const dlpk_option options[] = {
         {"output", 'o', "OUT.dlpk", "the file to write", .required = true, .text = &out->output},
         {"from", .help = "the kind of source; auto (the default) detects it", .choice = &kind,
          .choices = kinds},
+        {"labels", 0, "PATH",
+         "a COCO JSON file, a table, or a folder of VOC or YOLO files; may repeat",
+         .texts = &out->labels},
+        {"column", 0, "ROLE=NAME",
+         "which column of a table is the file, label, x1 and so on, where the header does not "
+         "tell; may repeat",
+         .texts = &out->columns},
+        {"masks", 0, "DIR", "one PNG of class numbers for each image, matched by stem",
+         .text = &source->masks},
+        {"missing",
+         .help = "for an image without labels, or labels without an image; the default is what "
+                 "the source's own tools do",
+         .choice = &missing, .choices = missing_rules},
+        {"split", 0, "NAME", "which part to pack, such as train or val", .text = &source->split},
+        {"flip-pairs", 0, "LIST",
+         "keypoints that a mirror swaps, as in 1-2,3-4, or none; default: from their names",
+         .text = &source->flip_pairs},
         {"classes", 0, "PATH",
          "class names in order, from a text file with one a line or from another pack, so that "
          "train and val agree",
          .text = &out->classes},
-        {"exif", .help = "whether photos are turned as their EXIF says; auto (the default) does",
+        {"exif",
+         .help = "whether photos are turned as their EXIF says; auto (the default) does, unless "
+                 "the size that the labels state shows that they ignore it",
          .choice = &exif, .choices = exif_rules},
         {"encode",
          .help = "keep (the default) stores files as they are; baseline also puts progressive "
@@ -92,13 +117,17 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
     writer->min_side = (uint32_t)min_side;
     out->build.threads = (uint32_t)threads;
     out->build.skip_bad = strcmp(error_rules[on_error], "skip") == 0;
-    out->source = (dlpk_source_options){
-        .paths = (const char *const *)arguments,
-        .path_count = (size_t)count,
-        .kind = kind ? kinds[kind] : NULL,
-        .scratch_beside = out->output,
-        .skip_bad = out->build.skip_bad,
-    };
+    source->paths = (const char *const *)arguments;
+    source->path_count = (size_t)count;
+    source->kind = kind ? kinds[kind] : NULL;
+    source->labels = out->labels.items;
+    source->label_count = out->labels.count;
+    source->columns = out->columns.items;
+    source->column_count = out->columns.count;
+    source->missing = (dlpk_missing)(DLPK_MISSING_STOP + missing);
+    source->exif = writer->exif;
+    source->scratch_beside = out->output;
+    source->skip_bad = out->build.skip_bad;
     return true;
 }
 
@@ -196,9 +225,10 @@ static dlpk_status open_and_pack(request *r, dlpk_class_list *classes, dlpk_erro
     return status;
 }
 
-int dlpk_cli_build(int count, char **arguments)
+/* `repeated` has room for twice as many texts as there are arguments. */
+static int run(int count, char **arguments, const char **repeated)
 {
-    request r = {0};
+    request r = {.labels.items = repeated, .columns.items = repeated + count};
     int exit_status;
     if (!parse(count, arguments, &r, &exit_status))
         return exit_status;
@@ -210,4 +240,15 @@ int dlpk_cli_build(int count, char **arguments)
     if (status == DLPK_ERR_CANCELLED)
         dlpk_error_append(&error, "; %s was not written", r.output);
     return status == DLPK_OK ? DLPK_EXIT_DONE : dlpk_cli_fail(&error);
+}
+
+int dlpk_cli_build(int count, char **arguments)
+{
+    dlpk_error error;
+    const char **repeated = dlpk_alloc(2 * (size_t)count + 1, sizeof *repeated, &error);
+    if (!repeated)
+        return dlpk_cli_fail(&error);
+    int exit_status = run(count, arguments, repeated);
+    free(repeated);
+    return exit_status;
 }

@@ -122,7 +122,10 @@ static int store_value(const char *command, const dlpk_option *option, const cha
         return store_number(command, option, value);
     if (option->choice)
         return store_choice(command, option, value);
-    *option->text = value;
+    if (option->texts)
+        option->texts->items[option->texts->count++] = value;
+    else
+        *option->text = value;
     return DLPK_EXIT_DONE;
 }
 

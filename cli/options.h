@@ -8,8 +8,15 @@
 
 #include "base/macros.h"
 
-/* Exactly one of `flag`, `text`, `number` and `choice` points to where the value goes. It is left
- * alone when the option is not given. */
+/* The values of an option that may repeat. `items` needs room for as many as there are arguments.
+ */
+typedef struct dlpk_texts {
+    const char **items;
+    size_t count;
+} dlpk_texts;
+
+/* Exactly one of `flag`, `text`, `texts`, `number` and `choice` points to where the value goes. It
+ * is left alone when the option is not given. */
 typedef struct dlpk_option {
     const char *name;  /* without the dashes */
     char letter;       /* or 0 */
@@ -19,6 +26,7 @@ typedef struct dlpk_option {
 
     bool *flag;
     const char **text;
+    dlpk_texts *texts;
     uint64_t *number; /* from `least` to `most` */
     uint64_t least, most;
     int *choice;                /* the position in `choices` */

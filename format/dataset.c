@@ -272,6 +272,11 @@ uint64_t dlpk_sample_count(const dlpk_dataset *dataset)
     return dataset ? dataset->summary.samples : 0;
 }
 
+const char *dlpk_metadata_get(const dlpk_dataset *dataset, const char *key)
+{
+    return key ? dlpk_schema_metadata(dlpk_dataset_schema(dataset), key) : NULL;
+}
+
 uint64_t dlpk_content_id(const dlpk_dataset *dataset)
 {
     return dataset ? dataset->summary.content_id : 0;

@@ -12,11 +12,6 @@
 #define DLPK_MAX_KEY_SIZE 65536
 #define DLPK_MAX_SAMPLE_SIZE (16ULL << 30)
 
-/* Free text about the whole dataset. Readers pass over keys that they do not know. */
-typedef struct dlpk_metadata {
-    const char *key, *value;
-} dlpk_metadata;
-
 typedef struct dlpk_schema_spec {
     const dlpk_field_spec *fields; /* a group of "" means none, whatever the default */
     size_t field_count;

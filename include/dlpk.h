@@ -136,6 +136,11 @@ typedef struct dlpk_value {
     bool is_null;
 } dlpk_value;
 
+/* Free text about a whole dataset. docs/fields.md lists the keys that dlpack itself reads. */
+typedef struct dlpk_metadata {
+    const char *key, *value;
+} dlpk_metadata;
+
 /* ---- Datasets -------------------------------------------------------------------------------- */
 
 typedef struct dlpk_dataset dlpk_dataset;
@@ -171,6 +176,9 @@ DLPK_API size_t dlpk_class_count(const dlpk_dataset *dataset);
 DLPK_API const char *dlpk_class_name(const dlpk_dataset *dataset, size_t number);
 /* The number that the source gave a class, such as COCO's category id; else `number` itself. */
 DLPK_API int64_t dlpk_class_id(const dlpk_dataset *dataset, size_t number);
+
+/* The value that the writer gave `key`, or NULL. */
+DLPK_API const char *dlpk_metadata_get(const dlpk_dataset *dataset, const char *key);
 
 /* Stands for the dataset's whole content: the same for a copy, and different for any other. */
 DLPK_API uint64_t dlpk_content_id(const dlpk_dataset *dataset);
@@ -443,6 +451,8 @@ typedef struct dlpk_writer_options {
     dlpk_exif exif;
     dlpk_disk_order order;
     bool overwrite; /* replace an existing file, at the moment when the new one is complete */
+    const dlpk_metadata *metadata;
+    size_t metadata_count;
 } dlpk_writer_options;
 
 #define DLPK_WRITER_OPTIONS_INIT DLPK_OPTIONS_INIT_(dlpk_writer_options)

@@ -50,6 +50,8 @@ dlpk_status dlpk_prepare_schema(const dlpk_writer_options *options, dlpk_schema 
         .classes = options->classes,
         .class_ids = options->class_ids,
         .class_count = options->class_count,
+        .metadata = options->metadata,
+        .metadata_count = options->metadata_count,
     };
     dlpk_schema *schema;
     DLPK_TRY(dlpk_schema_create(&spec, &schema, error));

@@ -235,6 +235,8 @@ static dlpk_status create_file(build *b, const char *path, dlpk_error *error)
     b->options.classes = b->source->classes;
     b->options.class_ids = b->source->class_ids;
     b->options.class_count = b->source->class_count;
+    b->options.metadata = b->source->metadata;
+    b->options.metadata_count = b->source->metadata_count;
     DLPK_TRY(dlpk_prepare_schema(&b->options, &b->schema, error));
     if (b->filter_text)
         DLPK_TRY(dlpk_filter_create(b->filter_text, b->schema, &b->filter, error));

@@ -21,7 +21,7 @@ typedef struct item {
 
 typedef struct folder_source {
     dlpk_source base;
-    dlpk_tree tree;
+    dlpk_tree *tree;
     item *items;
     dlpk_buffer folders;      /* of dlpk_class_folder */
     dlpk_buffer folder_names; /* pointers, by rank */
@@ -58,7 +58,7 @@ static dlpk_status read_sample(const dlpk_source *base, uint64_t number, dlpk_so
     if (base->class_count > 0 && it->folder == NO_FOLDER)
         return dlpk_fail(error, DLPK_ERR_CONTENT, "it lies outside the class folders");
     if (!sample->labels_only)
-        DLPK_TRY(read_image(&source->tree, it->file, &sample->bytes, error));
+        DLPK_TRY(read_image(source->tree, it->file, &sample->bytes, error));
     sample->key = it->key;
     sample->values[0].data = sample->bytes.data;
     sample->values[0].size = sample->bytes.size;
@@ -77,7 +77,6 @@ static void locate_sample(const dlpk_source *base, uint64_t number, char *out, s
 static void destroy(dlpk_source *base)
 {
     folder_source *source = (folder_source *)base;
-    dlpk_tree_close(&source->tree);
     dlpk_buffer_free(&source->folders);
     dlpk_buffer_free(&source->folder_names);
     free(source->items);
@@ -88,17 +87,17 @@ static void destroy(dlpk_source *base)
 static dlpk_status find_images(folder_source *source, size_t root_number,
                                const dlpk_listener *listener, dlpk_error *error)
 {
-    const dlpk_tree_root *root = &source->tree.roots[root_number];
+    const dlpk_tree_root *root = &source->tree->roots[root_number];
     const dlpk_tree_file *odd = NULL;
     size_t odd_count = 0;
     for (size_t i = root->first; i < root->first + root->count; i++) {
-        const dlpk_tree_file *file = &source->tree.files[i];
-        if (dlpk_tree_is_folder(file))
+        const dlpk_tree_file *file = &source->tree->files[i];
+        if (dlpk_tree_is_folder(file) || file->role != DLPK_ROLE_SOURCE)
             continue;
         bool is_image = dlpk_image_extension(file->path) > 0;
         if (!is_image && !file->problem) {
-            DLPK_TRY(dlpk_tree_sniff(&source->tree, file, &is_image, error));
-            DLPK_TRY(dlpk_listener_progress(listener, source->tree.file_count, 0, error));
+            DLPK_TRY(dlpk_tree_sniff(source->tree, file, &is_image, error));
+            DLPK_TRY(dlpk_listener_progress(listener, source->tree->file_count, 0, error));
         }
         if (is_image)
             source->items[source->base.sample_count++] =
@@ -155,18 +154,18 @@ static size_t measure_wrapping(const dlpk_tree *tree, const item *items, size_t 
 static dlpk_status find_folders(folder_source *source, item *items, size_t count, size_t wrapping,
                                 dlpk_error *error)
 {
-    const dlpk_tree_root *root = &source->tree.roots[items[0].root];
+    const dlpk_tree_root *root = &source->tree->roots[items[0].root];
     const char *wrapper = items[0].key, *previous = NULL;
     item *next = items;
     for (size_t i = root->first; i < root->first + root->count; i++) {
-        const dlpk_tree_file *file = &source->tree.files[i];
-        if (strncmp(file->path, wrapper, wrapping) != 0)
+        const dlpk_tree_file *file = &source->tree->files[i];
+        if (strncmp(file->path, wrapper, wrapping) != 0 || file->role != DLPK_ROLE_SOURCE)
             continue;
         const char *key = file->path + wrapping;
         size_t size = strcspn(key, "/");
         if (key[size] && !(previous && strncmp(key, previous, size + 1) == 0)) {
             char *name = dlpk_format(error, "%.*s", (int)size, key);
-            dlpk_class_folder folder = {.name = dlpk_tree_keep(&source->tree, name, error),
+            dlpk_class_folder folder = {.name = dlpk_tree_keep(source->tree, name, error),
                                         .source = root->path};
             if (!folder.name)
                 return DLPK_ERR_MEMORY;
@@ -189,7 +188,7 @@ static dlpk_status list_root(folder_source *source, size_t number,
                              const dlpk_source_options *options, const dlpk_listener *listener,
                              dlpk_error *error)
 {
-    const dlpk_tree_root *root = &source->tree.roots[number];
+    const dlpk_tree_root *root = &source->tree->roots[number];
     item *items = source->items + source->base.sample_count;
     DLPK_TRY(find_images(source, number, listener, error));
     size_t count = (size_t)(source->items + source->base.sample_count - items);
@@ -199,7 +198,7 @@ static dlpk_status list_root(folder_source *source, size_t number,
                          root->path);
     size_t wrapping = 0;
     if (root->kind == DLPK_ROOT_ARCHIVE)
-        wrapping = measure_wrapping(&source->tree, items, count, options);
+        wrapping = measure_wrapping(source->tree, items, count, options);
     if (wrapping > 0)
         dlpk_listener_note(listener, "all images of %s are in %.*s, so that is read as the source",
                            root->path, (int)wrapping, items[0].key);
@@ -276,17 +275,13 @@ static dlpk_status choose_layout(folder_source *source, const dlpk_source_option
 static dlpk_status list_samples(folder_source *source, const dlpk_source_options *options,
                                 const dlpk_listener *listener, dlpk_error *error)
 {
-    source->items = dlpk_alloc(source->tree.file_count, sizeof *source->items, error);
+    source->items = dlpk_alloc(source->tree->file_count, sizeof *source->items, error);
     if (!source->items)
         return DLPK_ERR_MEMORY;
-    for (size_t root = 0; root < source->tree.root_count; root++)
-        DLPK_TRY(list_root(source, root, options, listener, error));
+    for (size_t root = 0; root < source->tree->root_count; root++)
+        if (source->tree->roots[root].role == DLPK_ROLE_SOURCE)
+            DLPK_TRY(list_root(source, root, options, listener, error));
     return choose_layout(source, options, listener, error);
-}
-
-bool dlpk_folder_recognises(const dlpk_tree *tree)
-{
-    return tree->file_count > 0;
 }
 
 dlpk_status dlpk_folder_open(dlpk_tree *tree, const dlpk_source_options *options,
@@ -304,8 +299,7 @@ dlpk_status dlpk_folder_open(dlpk_tree *tree, const dlpk_source_options *options
         .locate = locate_sample,
         .destroy = destroy,
     };
-    source->tree = *tree;
-    *tree = (dlpk_tree){0};
+    source->tree = tree;
     dlpk_status status = list_samples(source, options, listener, error);
     if (status == DLPK_OK)
         *out = &source->base;

@@ -1,18 +1,32 @@
 /* Whatever samples can be packed from. Opening a source lists it; its samples can then be read in
- * any order and on any number of threads. */
+ * any order and on any number of threads. kinds.h says how to add a kind of source. */
 #ifndef DLPK_PACK_SOURCES_SOURCE_H
 #define DLPK_PACK_SOURCES_SOURCE_H
 
-#include "base/listener.h"
-#include "base/memory.h"
+#include "format/arena.h"
+#include "pack/frame.h"
+#include "pack/sources/tree.h"
 
 /* A sample as its source has it. Start from all zeroes; each read reuses the memory. */
 typedef struct dlpk_source_sample {
     const char *key;
     dlpk_value *values; /* one for each of the source's fields */
-    dlpk_buffer bytes;  /* where the source keeps what the values point to */
-    bool labels_only;   /* set by the caller: the source need not read any image */
+    dlpk_label_frame frame;
+    /* Where the source keeps what the values point to. The arena is emptied before each read. */
+    dlpk_buffer bytes;
+    dlpk_arena arena;
+    bool labels_only; /* set by the caller: the source need not read any image */
 } dlpk_source_sample;
+
+/* What listing found, for the summary. */
+typedef struct dlpk_source_counts {
+    uint64_t unlabelled_kept, unlabelled_left_out; /* images without labels */
+    uint64_t imageless;                            /* labels without an image */
+    uint64_t maskless_kept, maskless_left_out;     /* images without a mask */
+    uint64_t spare_masks;                          /* masks without an image */
+    uint64_t clipped_boxes;                        /* that rounding had put past an edge */
+    uint64_t bad_labels; /* skipped and named in notes, as they belong to no sample */
+} dlpk_source_counts;
 
 /* Each kind of source starts its own struct with this one. */
 typedef struct dlpk_source dlpk_source;
@@ -24,26 +38,46 @@ struct dlpk_source {
     const char *const *classes;
     const int64_t *class_ids; /* may be NULL */
     size_t class_count;
+    const dlpk_metadata *metadata;
+    size_t metadata_count;
     uint64_t hidden_count, other_count; /* files that were passed over */
+    dlpk_source_counts counts;
 
-    /* Sets the key and the values, which start as zeroes. See dlpk_source_read. */
+    /* Sets the key, the values and the frame, which start as zeroes. See dlpk_source_read. */
     dlpk_status (*read)(const dlpk_source *source, uint64_t number, dlpk_source_sample *sample,
                         dlpk_error *error);
     /* Writes where the user finds the sample, such as "train.tar: cat/1.jpg". */
     void (*locate)(const dlpk_source *source, uint64_t number, char *out, size_t capacity);
     void (*destroy)(dlpk_source *source);
+
+    dlpk_tree *tree; /* dlpk_source_open sets this, and dlpk_source_close frees it */
 };
+
+/* What becomes of an image without labels. Labels without an image are left out, or stop. */
+typedef enum dlpk_missing {
+    DLPK_MISSING_DEFAULT, /* what the source's own tools do */
+    DLPK_MISSING_STOP,
+    DLPK_MISSING_SKIP,
+    DLPK_MISSING_EMPTY,
+} dlpk_missing;
 
 /* Zero is the default of every member but the paths. All of it must outlive the source. */
 typedef struct dlpk_source_options {
     const char *const *paths;
     size_t path_count;
-    const char *kind;           /* "folder"; NULL detects it */
+    const char *kind;          /* a name from kinds.c; NULL detects it */
+    const char *const *labels; /* files and folders; the tree marks what they hold */
+    size_t label_count;
+    const char *const *columns; /* each as ROLE=NAME */
+    size_t column_count;
+    const char *masks, *split, *flip_pairs;
+    dlpk_missing missing;
+    dlpk_exif exif;
     const char *const *classes; /* in order; NULL takes them from the source */
     const int64_t *class_ids;   /* may be NULL */
     size_t class_count;
     const char *scratch_beside; /* compressed archives are spooled into this path's folder */
-    bool skip_bad;              /* leave misplaced files to fail when read, rather than at once */
+    bool skip_bad; /* leave misplaced files and bad labels to fail when read, not at once */
 } dlpk_source_options;
 
 /* `listener` may be NULL. A source without samples is an error. */

@@ -102,12 +102,24 @@ static dlpk_status open_inner_archives(dlpk_tree *tree, size_t first, int depth,
     return DLPK_OK;
 }
 
+/* Any other file that is no image is tried as an archive, whatever its name. */
+static bool is_plain_file(const dlpk_tree_root *root)
+{
+    if (root->role == DLPK_ROLE_LABELS)
+        return !dlpk_archive_extension(root->path);
+    return dlpk_has_extension(root->path, ".beton") || dlpk_has_extension(root->path, ".dlpk");
+}
+
 static dlpk_status list_file(dlpk_tree *tree, dlpk_tree_root *root, bool is_pipe,
                              const dlpk_listener *listener, dlpk_error *error)
 {
     dlpk_tree_file file = {.path = dlpk_base_name(root->path), .origin = root->path, .member = ""};
     if (is_pipe)
         DLPK_TRY(dlpk_stores_add_pipe(tree->stores, root->path, listener, &file.extent, error));
+    if (is_plain_file(root)) {
+        root->kind = DLPK_ROOT_FILE;
+        return dlpk_tree_add(tree, &file, listener, error);
+    }
     bool is_image = dlpk_image_extension(root->path) > 0;
     if (!is_image)
         DLPK_TRY(dlpk_tree_sniff(tree, &file, &is_image, error));
@@ -134,22 +146,27 @@ static dlpk_status list_root(dlpk_tree *tree, dlpk_tree_root *root, const dlpk_l
     return open_inner_archives(tree, root->first, 1, listener, error);
 }
 
-dlpk_status dlpk_tree_open(dlpk_tree *tree, const char *const *paths, size_t path_count,
-                           const char *scratch_beside, const dlpk_listener *listener,
-                           dlpk_error *error)
+dlpk_status dlpk_tree_create(dlpk_tree *tree, const char *scratch_beside, dlpk_error *error)
 {
-    *tree = (dlpk_tree){.root_count = path_count};
-    tree->roots = dlpk_alloc_zeroed(path_count, sizeof *tree->roots, error);
-    if (!tree->roots)
-        return DLPK_ERR_MEMORY;
-    DLPK_TRY(dlpk_stores_create(scratch_beside, &tree->stores, error));
-    for (size_t i = 0; i < path_count; i++) {
-        dlpk_tree_root *root = &tree->roots[i];
-        root->path = strcmp(paths[i], "-") == 0 ? "/dev/stdin" : paths[i];
-        root->first = tree->file_count;
-        DLPK_TRY(list_root(tree, root, listener, error));
-        root->count = tree->file_count - root->first;
-        sort_from(tree, root->first);
+    *tree = (dlpk_tree){0};
+    return dlpk_stores_create(scratch_beside, &tree->stores, error);
+}
+
+dlpk_status dlpk_tree_add_root(dlpk_tree *tree, const char *path, dlpk_role role,
+                               const dlpk_listener *listener, dlpk_error *error)
+{
+    DLPK_TRY(dlpk_buffer_append(&tree->root_memory, NULL, sizeof *tree->roots, error));
+    tree->roots = (dlpk_tree_root *)tree->root_memory.data;
+    dlpk_tree_root *root = &tree->roots[tree->root_count++];
+    root->path = strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+    root->role = role;
+    root->first = tree->file_count;
+    DLPK_TRY(list_root(tree, root, listener, error));
+    root->count = tree->file_count - root->first;
+    sort_from(tree, root->first);
+    for (size_t i = root->first; i < tree->file_count; i++) {
+        tree->files[i].root = (uint32_t)(root - tree->roots);
+        tree->files[i].role = role;
     }
     return DLPK_OK;
 }
@@ -162,6 +179,6 @@ void dlpk_tree_close(dlpk_tree *tree)
     dlpk_buffer_free(&tree->strings);
     dlpk_buffer_free(&tree->file_memory);
     dlpk_stores_destroy(tree->stores);
-    free(tree->roots);
+    dlpk_buffer_free(&tree->root_memory);
     *tree = (dlpk_tree){0};
 }

@@ -8,7 +8,10 @@
 #include "base/names.h"
 #include "codec/codec.h"
 #include "pack/sources/foreign.h"
+#include "pack/sources/text_file.h"
 #include "pack/sources/tree.h"
+
+#define LARGEST_TEXT (4ULL << 30)
 
 enum { SNIFF_SIZE = 32 };
 
@@ -45,6 +48,19 @@ void dlpk_tree_locate(const dlpk_tree_file *file, char *out, size_t capacity)
     snprintf(out, capacity, "%s%s%s", file->origin, *file->member ? between : "", file->member);
 }
 
+dlpk_location dlpk_tree_place(const dlpk_tree_file *file)
+{
+    dlpk_location place;
+    dlpk_tree_locate(file, place.text, sizeof place.text);
+    return place;
+}
+
+bool dlpk_tree_may_label(const dlpk_tree *tree, const dlpk_tree_file *file)
+{
+    return file->role == (tree->has_labels ? DLPK_ROLE_LABELS : DLPK_ROLE_SOURCE) &&
+           !dlpk_tree_is_folder(file);
+}
+
 static dlpk_status read_extent(const dlpk_tree *tree, const dlpk_extent *extent, dlpk_buffer *out,
                                dlpk_error *error)
 {
@@ -72,19 +88,33 @@ dlpk_status dlpk_tree_read(const dlpk_tree *tree, const dlpk_tree_file *file, ui
     return status;
 }
 
-static dlpk_status read_start(const dlpk_tree *tree, const dlpk_tree_file *file,
-                              uint8_t out[SNIFF_SIZE], uint64_t *size, dlpk_error *error)
+dlpk_status dlpk_tree_read_text(const dlpk_tree *tree, const dlpk_tree_file *file, dlpk_buffer *out,
+                                dlpk_error *error)
 {
+    dlpk_status status = dlpk_tree_read(tree, file, LARGEST_TEXT, out, error);
+    if (status == DLPK_ERR_CONTENT || status == DLPK_ERR_LIMIT)
+        dlpk_error_prepend(error, "%s: ", dlpk_tree_place(file).text);
+    DLPK_TRY(status);
+    return dlpk_text_file_decode(dlpk_tree_place(file).text, out, error);
+}
+
+dlpk_status dlpk_tree_read_part(const dlpk_tree *tree, const dlpk_tree_file *file, uint64_t offset,
+                                void *out, size_t capacity, size_t *size, dlpk_error *error)
+{
+    if (file->problem)
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "%s", file->problem);
+    uint64_t total = file->extent.size;
     if (file->extent.store) {
-        *size = DLPK_MIN(file->extent.size, SNIFF_SIZE);
-        return dlpk_extent_read(tree->stores, &file->extent, 0, out, *size, error);
+        *size = offset < total ? DLPK_MIN(total - offset, capacity) : 0;
+        return *size ? dlpk_extent_read(tree->stores, &file->extent, offset, out, *size, error)
+                     : DLPK_OK;
     }
     char path[2 * PATH_MAX];
     dlpk_tree_locate(file, path, sizeof path);
     dlpk_file opened;
-    DLPK_TRY(dlpk_file_open(path, &opened, size, error));
-    *size = DLPK_MIN(*size, SNIFF_SIZE);
-    dlpk_status status = dlpk_file_read_at(&opened, out, *size, 0, error);
+    DLPK_TRY(dlpk_file_open(path, &opened, &total, error));
+    *size = offset < total ? DLPK_MIN(total - offset, capacity) : 0;
+    dlpk_status status = dlpk_file_read_at(&opened, out, *size, offset, error);
     dlpk_file_close(&opened);
     return status;
 }
@@ -93,8 +123,8 @@ dlpk_status dlpk_tree_sniff(const dlpk_tree *tree, const dlpk_tree_file *file, b
                             dlpk_error *error)
 {
     uint8_t start[SNIFF_SIZE];
-    uint64_t size;
-    DLPK_TRY(read_start(tree, file, start, &size, error));
+    size_t size;
+    DLPK_TRY(dlpk_tree_read_part(tree, file, 0, start, sizeof start, &size, error));
     dlpk_image_format format;
     /* A TIFF needs its extension, as most camera raw files start like one too. */
     bool tiff = dlpk_is_tiff(start, size) && dlpk_image_extension(file->path) > 0;

@@ -1,0 +1,122 @@
+#include "pack/sources/kinds.h"
+
+#include <string.h>
+
+#include "base/names.h"
+#include "pack/sources/folder.h"
+
+/* The first is taken where no other sees anything. */
+static const dlpk_source_kind kinds[] = {
+    {"folder", "images in folders", 0, NULL, dlpk_folder_open},
+};
+
+_Static_assert(DLPK_COUNT(kinds) <= DLPK_MAX_SOURCE_KINDS, "raise DLPK_MAX_SOURCE_KINDS");
+
+typedef struct sighting {
+    const dlpk_source_kind *kind;
+    const dlpk_tree_file *file;
+} sighting;
+
+const dlpk_source_kind *dlpk_source_kind_at(size_t position)
+{
+    return position < DLPK_COUNT(kinds) ? &kinds[position] : NULL;
+}
+
+static dlpk_status fail_ambiguous(sighting a, sighting b, dlpk_error *error)
+{
+    return dlpk_fail(
+        error, DLPK_ERR_CONTENT,
+        "the source holds both %s (%s) and %s (%s); choose with --from %s or --from %s",
+        a.kind->title, dlpk_tree_place(a.file).text, b.kind->title, dlpk_tree_place(b.file).text,
+        a.kind->name, b.kind->name);
+}
+
+/* Labels that no kind knows must not leave "images" and "annotations" to become classes. */
+static dlpk_status refuse_unknown_labels(const dlpk_tree *tree, dlpk_error *error)
+{
+    for (size_t i = 0; i < tree->file_count; i++) {
+        const dlpk_tree_file *file = &tree->files[i];
+        if (dlpk_tree_is_folder(file) || dlpk_image_extension(file->path))
+            continue;
+        if (file->role == DLPK_ROLE_LABELS)
+            return dlpk_fail(error, DLPK_ERR_CONTENT,
+                             "%s is in no format of labels that dlpack recognises; name the "
+                             "format with --from to learn what is wrong",
+                             dlpk_tree_place(file).text);
+        if (dlpk_path_folder(file->path, "annotations") || dlpk_path_folder(file->path, "labels"))
+            return dlpk_fail(error, DLPK_ERR_CONTENT,
+                             "%s seems to hold labels, but in no format that dlpack recognises; "
+                             "name the format with --from, or take the folders as classes with "
+                             "--from folder",
+                             dlpk_tree_place(file).text);
+    }
+    return DLPK_OK;
+}
+
+static dlpk_status detect(const dlpk_tree *tree, const dlpk_source_options *options,
+                          const dlpk_source_kind **out, dlpk_error *error)
+{
+    sighting sure = {0}, unsure = {0};
+    for (size_t i = 1; i < DLPK_COUNT(kinds); i++) {
+        dlpk_clue clue = {0};
+        DLPK_TRY(kinds[i].detect(tree, options, &clue, error));
+        sighting seen = {&kinds[i], clue.file};
+        if (clue.sure && sure.kind)
+            return fail_ambiguous(sure, seen, error);
+        if (clue.sure)
+            sure = seen;
+        else if (clue.file && !unsure.kind)
+            unsure = seen;
+    }
+    *out = sure.kind ? sure.kind : &kinds[0];
+    if (sure.kind)
+        return DLPK_OK;
+    if (unsure.kind)
+        return dlpk_fail(error, DLPK_ERR_CONTENT,
+                         "%s suggests %s, but that is not certain; choose with --from %s, or "
+                         "--from folder for the images alone",
+                         dlpk_tree_place(unsure.file).text, unsure.kind->title, unsure.kind->name);
+    return refuse_unknown_labels(tree, error);
+}
+
+static dlpk_status find_named(const char *name, const dlpk_source_kind **out, dlpk_error *error)
+{
+    for (*out = kinds; *out < kinds + DLPK_COUNT(kinds); ++*out)
+        if (strcmp(name, (*out)->name) == 0)
+            return DLPK_OK;
+    return dlpk_fail(error, DLPK_ERR_ARGUMENT, "'%s' is no kind of source", name);
+}
+
+static dlpk_status refuse_idle_options(const dlpk_source_kind *kind, const dlpk_tree *tree,
+                                       const dlpk_source_options *options, dlpk_error *error)
+{
+    const struct {
+        const char *name;
+        unsigned flag;
+        bool given;
+    } uses[] = {
+        {"--labels", DLPK_TAKES_LABELS, tree->has_labels},
+        {"--column", DLPK_TAKES_COLUMN, options->column_count > 0},
+        {"--split", DLPK_TAKES_SPLIT, options->split != NULL},
+        {"--missing", DLPK_TAKES_MISSING, options->missing && !options->masks},
+    };
+    for (size_t i = 0; i < DLPK_COUNT(uses); i++)
+        if (uses[i].given && !(kind->takes & uses[i].flag))
+            return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                             "%s does not apply to %s; leave it out, or name another kind of "
+                             "source with --from",
+                             uses[i].name, kind->title);
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_source_kind_choose(const dlpk_tree *tree, const dlpk_source_options *options,
+                                    const dlpk_source_kind **out, dlpk_error *error)
+{
+    if (tree->file_count == 0)
+        return dlpk_fail(error, DLPK_ERR_CONTENT,
+                         "%s has no images: it is empty, or all in it is hidden; check the path",
+                         options->paths[0]);
+    DLPK_TRY(options->kind ? find_named(options->kind, out, error)
+                           : detect(tree, options, out, error));
+    return refuse_idle_options(*out, tree, options, error);
+}
