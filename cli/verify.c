@@ -7,7 +7,15 @@
 #include "cli/dataset.h"
 #include "cli/print.h"
 #include "cli/progress.h"
+#include "format/paths.h"
 #include "unpack/audit.h"
+
+typedef struct job {
+    bool deep, quiet;
+    uint64_t threads;
+    bool parts_left_out;
+    const dlpk_error *refusal; /* why the files did not open together; reported last */
+} job;
 
 static void print_damage(void *context, const dlpk_damage *damage)
 {
@@ -15,31 +23,83 @@ static void print_damage(void *context, const dlpk_damage *damage)
     dlpk_cli_say("%s", damage->message);
 }
 
-static dlpk_status verify(dlpk_dataset *dataset, bool deep, uint32_t threads, bool quiet,
-                          dlpk_error *error)
+static dlpk_status verify(const job *j, dlpk_dataset *dataset, dlpk_error *error)
 {
     dlpk_progress progress;
-    dlpk_progress_start(&progress, "Checking", "byte", quiet);
+    dlpk_progress_start(&progress, "Checking", "byte", j->quiet);
     dlpk_verify_options options = {&progress, print_damage, progress.listener.progress};
     dlpk_status status = dlpk_verify(dataset, &options, error);
     dlpk_progress_clear(&progress);
-    if (status != DLPK_OK || !deep)
+    if (status != DLPK_OK || !j->deep)
         return status;
-    dlpk_progress_start(&progress, "Decoding", "sample", quiet);
-    status = dlpk_audit(dataset, threads, &options, error);
+    dlpk_progress_start(&progress, "Decoding", "sample", j->quiet);
+    status = dlpk_audit(dataset, (uint32_t)j->threads, &options, error);
     dlpk_progress_clear(&progress);
     return status;
 }
 
+/* `name` may be NULL. */
+static void print_sound(const job *j, const dlpk_dataset *dataset, const char *name)
+{
+    if (j->quiet)
+        return;
+    if (name) {
+        dlpk_print_text(stdout, name, strlen(name));
+        printf(": ");
+    }
+    printf("OK: %s in %s; every checksum matches%s.\n",
+           dlpk_words_count(dlpk_sample_count(dataset), "sample").text,
+           dlpk_words_size(dlpk_dataset_summary(dataset)->bytes).text,
+           j->deep ? " and every image decodes" : "");
+}
+
+static bool is_news(const job *j, const dlpk_error *error)
+{
+    return strcmp(error->message, j->refusal->message) != 0;
+}
+
+static dlpk_status verify_file(void *context, const char *file, dlpk_error *error)
+{
+    job *j = context;
+    dlpk_dataset *dataset;
+    dlpk_status status = dlpk_cli_open(&file, 1, &dataset, error);
+    if (status == DLPK_ERR_ARGUMENT) { /* a part, which opens only with the rest of its set */
+        j->parts_left_out |= is_news(j, error);
+        return DLPK_OK;
+    }
+    if (status == DLPK_OK)
+        status = verify(j, dataset, error);
+    if (status == DLPK_OK)
+        print_sound(j, dataset, file);
+    else if (status != DLPK_ERR_CANCELLED && is_news(j, error))
+        dlpk_cli_fail(error);
+    dlpk_close(dataset);
+    return status == DLPK_ERR_CANCELLED ? status : DLPK_OK;
+}
+
+/* One cut file must not hide the state of the others that were copied with it. */
+static void verify_singly(job *j, int count, char **paths)
+{
+    dlpk_error error;
+    for (int i = 0; i < count; i++) {
+        dlpk_status status = dlpk_paths_visit(paths[i], verify_file, j, &error);
+        if (status != DLPK_OK && is_news(j, &error))
+            dlpk_cli_fail(&error);
+        if (status == DLPK_ERR_CANCELLED)
+            return;
+    }
+    if (j->parts_left_out)
+        dlpk_cli_say("Note: the parts of a set were not checked, as they open only together");
+}
+
 int dlpk_cli_verify(int count, char **arguments)
 {
-    bool deep = false, quiet = false;
-    uint64_t threads = 0;
+    job j = {0};
     const dlpk_option options[] = {
-        {"deep", .help = "also decode every image and check its seek index", .flag = &deep},
-        {"threads", 'j', "N", "for --deep; default: all usable processors", .number = &threads,
+        {"deep", .help = "also decode every image and check its seek index", .flag = &j.deep},
+        {"threads", 'j', "N", "for --deep; default: all usable processors", .number = &j.threads,
          .least = 1, .most = DLPK_MAX_THREADS},
-        {"quiet", 'q', .help = "print only what is damaged", .flag = &quiet},
+        {"quiet", 'q', .help = "print only what is damaged", .flag = &j.quiet},
     };
     const dlpk_usage usage = {
         .command = "verify",
@@ -52,17 +112,19 @@ int dlpk_cli_verify(int count, char **arguments)
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    dlpk_dataset *dataset = dlpk_cli_open_dataset(&usage, count, arguments, &exit_status);
-    if (!dataset)
+    if (!dlpk_cli_parse(&usage, &count, arguments, &exit_status))
         return exit_status;
+    dlpk_dataset *dataset;
     dlpk_error error;
-    if (verify(dataset, deep, (uint32_t)threads, quiet, &error) != DLPK_OK)
-        exit_status = dlpk_cli_fail(&error);
-    else if (!quiet)
-        printf("OK: %s in %s; every checksum matches%s.\n",
-               dlpk_words_count(dlpk_sample_count(dataset), "sample").text,
-               dlpk_words_size(dlpk_dataset_summary(dataset)->bytes).text,
-               deep ? " and every image decodes" : "");
+    dlpk_status status = dlpk_cli_open((const char *const *)arguments, count, &dataset, &error);
+    if (status == DLPK_OK) {
+        status = verify(&j, dataset, &error);
+    } else {
+        j.refusal = &error;
+        verify_singly(&j, count, arguments);
+    }
+    if (status == DLPK_OK)
+        print_sound(&j, dataset, NULL);
     dlpk_close(dataset);
-    return exit_status;
+    return status == DLPK_OK ? 0 : dlpk_cli_fail(&error);
 }

@@ -113,6 +113,17 @@ def test_a_cut_pack_is_refused(dlpack, pack, command):
     assert "a.dlpk" in dlpack(command, pack, status=1).stderr
 
 
+def test_a_cut_file_does_not_hide_the_state_of_the_others(dlpack, pack):
+    content = pack.read_bytes()
+    spoilt = content.replace(FILES["dog/1.jpg"], FILES["dog/1.jpg"][::-1])
+    write_tree(pack.parent, {"b.dlpk": content[:-9], "c.dlpk": spoilt, "d.dlpk": content[:500]})
+    done = dlpack("verify", pack.parent, status=1)
+    assert done.stdout.startswith(f"{pack}: OK: 3 samples") and done.stdout.count("\n") == 1
+    assert done.stderr.count("b.dlpk: the file is cut") == 1
+    assert done.stderr.count("d.dlpk: the file is cut") == 1
+    assert "c.dlpk: sample 1 (dog/1.jpg)" in done.stderr
+
+
 def test_deep_finds_what_checksums_cannot(dlpack, build, tmp_path):
     pack = make_pack(build, tmp_path, "unsound", size=(200, 200))
     dlpack("verify", pack)
