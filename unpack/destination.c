@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/layout.h"
+
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define FILE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 
@@ -73,6 +75,17 @@ static dlpk_status fail_at_folder(const dlpk_destination *destination, const cha
                      destination->root.name, size, path);
 }
 
+static bool is_pack(int folder, const char *name)
+{
+    char magic[DLPK_MAGIC_SIZE];
+    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool whole = read(fd, magic, sizeof magic) == sizeof magic;
+    close(fd);
+    return whole && memcmp(magic, DLPK_MAGIC, sizeof magic) == 0;
+}
+
 dlpk_status dlpk_destination_check(const dlpk_destination *destination, const char *path,
                                    dlpk_error *error)
 {
@@ -82,7 +95,13 @@ dlpk_status dlpk_destination_check(const dlpk_destination *destination, const ch
         return errno == ENOENT ? DLPK_OK : fail_at_folder(destination, path, name, error);
     struct stat found;
     bool exists = fstatat(folder, name, &found, AT_SYMLINK_NOFOLLOW) == 0;
+    /* A key may name the very pack that is being read. */
+    bool precious = exists && S_ISREG(found.st_mode) && is_pack(folder, name);
     close(folder);
+    if (precious)
+        return dlpk_fail(error, DLPK_ERR_EXISTS,
+                         "%s/%s is a pack, which is never replaced; unpack into another folder",
+                         destination->root.name, path);
     if (exists && S_ISDIR(found.st_mode))
         return dlpk_fail(error, DLPK_ERR_EXISTS,
                          "%s/%s is a folder; remove it or unpack into another folder",

@@ -16,6 +16,7 @@ enum { READ_AHEAD = 64 };
 typedef struct job {
     const dlpk_schema *schema;
     const dlpk_listener *listener;
+    const char *pack_name;
     dlpk_cursor *cursor;
     dlpk_destination destination;
     size_t first_image, label; /* fields; `label` is the field count if there is none */
@@ -25,6 +26,7 @@ typedef struct job {
     dlpk_paths paths;
     dlpk_buffer encoded;
     uint64_t renamed, misfiled;
+    bool *filed; /* for each class, whether its folder got an image */
 } job;
 
 static bool extension_fits(const char *extension, dlpk_image_format format)
@@ -75,7 +77,10 @@ static dlpk_status check_label(job *j, const char *path, dlpk_error *error)
     dlpk_value value;
     DLPK_TRY(dlpk_cursor_value(j->cursor, j->label, &value, error));
     const char *name = dlpk_class_name_of(j->schema, &j->schema->fields[j->label], &value);
-    j->misfiled += !name || strncmp(path, name, strlen(name)) != 0 || path[strlen(name)] != '/';
+    if (name && strncmp(path, name, strlen(name)) == 0 && path[strlen(name)] == '/')
+        j->filed[dlpk_class_number(&j->schema->fields[j->label], &value)] = true;
+    else
+        j->misfiled++;
     return DLPK_OK;
 }
 
@@ -124,8 +129,31 @@ static dlpk_status visit_samples(job *j, const dlpk_subset *subset, bool writing
     return DLPK_OK;
 }
 
+/* Whether packing the folder again gives each class its number: they go by name, or by value
+ * where all names are numbers. */
+static bool folders_keep_class_numbers(const job *j)
+{
+    bool numeric = true, by_name = true, by_value = true;
+    for (size_t i = 0; i < j->schema->class_count; i++) {
+        const char *name = j->schema->classes[i], *before = j->schema->classes[i ? i - 1 : 0];
+        if (!j->filed[i])
+            return false;
+        char *end;
+        long long value = strtoll(name, &end, 10);
+        numeric = numeric && *end == '\0' && strspn(name, "-0123456789") > 0;
+        by_name = by_name && strcmp(before, name) <= 0;
+        by_value = by_value && strtoll(before, NULL, 10) <= value;
+    }
+    return numeric ? by_value : by_name;
+}
+
 static void note_losses(const job *j)
 {
+    if (j->label < j->schema->field_count && j->misfiled == 0 && !folders_keep_class_numbers(j))
+        dlpk_listener_note(j->listener,
+                           "the folders alone would number the classes differently; to pack them "
+                           "again, give --classes %s",
+                           j->pack_name);
     if (j->renamed > 1)
         dlpk_listener_note(j->listener, "%" PRIu64 " files were renamed so", j->renamed);
     for (size_t i = 0; i < j->schema->field_count; i++)
@@ -155,6 +183,10 @@ static dlpk_status unpack(job *j, const dlpk_subset *subset, const char *folder,
     if (subset->indices && subset->count == 0)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "%s: no sample passes the filter",
                          dlpk_dataset_file_name(subset->dataset, 0));
+    j->pack_name = dlpk_dataset_file_name(subset->dataset, 0);
+    j->filed = dlpk_alloc_zeroed(j->schema->class_count + 1, sizeof *j->filed, error);
+    if (!j->filed)
+        return DLPK_ERR_MEMORY;
     DLPK_TRY(dlpk_cursor_create(subset->dataset, &j->cursor, error));
     DLPK_TRY(dlpk_destination_open(folder, overwrite, &j->destination, error));
     if (!j->destination.is_new)
@@ -172,6 +204,7 @@ dlpk_status dlpk_unpack_folder(const dlpk_subset *subset, const char *folder, bo
     job j = {
         .schema = dlpk_dataset_schema(subset->dataset), .listener = listener, .report = report};
     dlpk_status status = unpack(&j, subset, folder, overwrite, error);
+    free(j.filed);
     dlpk_buffer_free(&j.encoded);
     dlpk_paths_free(&j.paths);
     dlpk_destination_close(&j.destination);

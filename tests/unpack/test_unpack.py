@@ -5,7 +5,7 @@ import resource
 
 import pytest
 from PIL import Image
-from support.packing import make_pack, picture, read_tree, write_tree
+from support.packing import labels, make_pack, picture, read_tree, write_tree
 
 
 @pytest.fixture
@@ -80,3 +80,22 @@ def test_class_folders_hold_their_labels(dlpack, tmp_path):
     source = write_tree(tmp_path / "source", {"a/1.jpg": picture(), "b/1.jpg": picture()})
     dlpack("build", source, "-o", tmp_path / "a.dlpk")
     assert "Note" not in dlpack("unpack", tmp_path / "a.dlpk", "-o", tmp_path / "out").stderr
+
+
+@pytest.mark.parametrize("classes", ["a b", "b a", "a aa b", "2 10", "10 2", "-1 -2"])
+def test_a_note_says_when_the_folders_lose_the_class_numbers(dlpack, tmp_path, classes):
+    names = [name for name in classes.split() if name != "aa"]
+    source = write_tree(tmp_path / "source", {f"{name}/1.jpg": picture() for name in names})
+    (tmp_path / "classes").write_text(classes.replace(" ", "\n"))
+    first, second = tmp_path / "a.dlpk", tmp_path / "b.dlpk"
+    dlpack("build", source, "-o", first, "--classes", tmp_path / "classes")
+    said = dlpack("unpack", first, "-o", tmp_path / "out").stderr
+    dlpack("build", tmp_path / "out", "-o", second)
+    assert (f"--classes {first}" in said) == (labels(dlpack, first) != labels(dlpack, second))
+
+
+def test_a_key_never_replaces_the_pack_itself(dlpack, with_keys, tmp_path):
+    with_keys("a.jpg", "keys.dlpk")
+    before = read_tree(tmp_path)
+    said = dlpack("unpack", tmp_path / "keys.dlpk", "-o", tmp_path, "--force", status=1).stderr
+    assert "is a pack" in said and read_tree(tmp_path) == before
