@@ -11,6 +11,9 @@
 /* A cache that is further than this from what its row says is pointed out. */
 #define CACHE_TOLERANCE 0.05
 
+/* Below this, start-up and the first use of each buffer outweigh what the rows compare. */
+#define SHORTEST_FAIR_SECONDS 0.25
+
 static void print_text(const char *text)
 {
     dlpk_print_text(stdout, text, strlen(text));
@@ -114,6 +117,18 @@ static void print_cache_doubts(const dlpk_bench_report *report)
     }
 }
 
+static void print_length_doubt(const dlpk_bench_report *report)
+{
+    double fastest = 0;
+    for (size_t i = 0; i < report->row_count; i++)
+        fastest = fmax(fastest, report->rows[i].figures[DLPK_METRIC_IMAGES_PER_SECOND].median);
+    double seconds = (double)report->workload.images / fastest;
+    if (seconds < SHORTEST_FAIR_SECONDS)
+        printf("The fastest row took only %.0f ms, much of it start-up; raise --size or --images "
+               "before you compare.\n",
+               1000 * seconds);
+}
+
 void dlpk_bench_print_table(const dlpk_bench_options *options, const dlpk_bench_report *report)
 {
     print_machine(&report->machine);
@@ -135,4 +150,5 @@ void dlpk_bench_print_table(const dlpk_bench_options *options, const dlpk_bench_
                "the highest.\n",
                options->repeats);
     print_cache_doubts(report);
+    print_length_doubt(report);
 }

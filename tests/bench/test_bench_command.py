@@ -206,3 +206,10 @@ def test_an_interruption_cleans_up(build, source, scratch, stage, number):
         assert any(line.startswith(stage) for line in process.stderr)
         process.send_signal(number)
         assert process.wait(timeout=60) == -number
+
+
+def test_the_table_warns_exactly_when_runs_are_too_short(bench, source):
+    table = bench(source, "--images 2 --rows pack --cache warm").stdout
+    [row] = [line for line in table.splitlines() if line.startswith("pack, seek index")]
+    seconds = 2 / float(row.split(" ms")[1].split()[0].replace(",", ""))
+    assert ("raise --size" in table) == (seconds < 0.25) or seconds == pytest.approx(0.25, 0.01)
