@@ -410,3 +410,12 @@ class Pack(Front):
                     sums = [blobs[1].stored_size, bool(image.index), blobs[0].stored_size, kept]
                     totals += sums + [image.format == name for name in FORMATS]
         return totals.tolist()
+
+
+def samples_of_set(parts):
+    parts = sorted(parts, key=lambda pack: pack.part)
+    require(len({(p.set_id, p.interleaved, p.part_count) for p in parts}) == 1, "several sets")
+    require([pack.part for pack in parts] == list(range(parts[0].part_count)), "part numbers")
+    rounds = min(map(len, parts)) if parts[0].interleaved else 0
+    in_turn = [pack[number] for number in range(rounds) for pack in parts]
+    return in_turn + [pack[number] for pack in parts for number in range(rounds, len(pack))]

@@ -56,9 +56,9 @@ def built(dlpack, tmp_path):
 
 @pytest.fixture
 def every_field(build):
-    def run(count):
-        program = build / "tests/spec/write_fields"
-        return subprocess.run([program, str(count)], capture_output=True, check=True).stdout
+    def run(*arguments):
+        command = [build / "tests/spec/write_fields", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, check=True).stdout
 
     return run
 
@@ -143,6 +143,23 @@ def test_every_kind_of_field(dlpack, every_field, tmp_path, count):
         assert sample["captions"] == ["one", "", "🐈"][:objects]
         assert [len(outlines) for outlines in sample["polygons"]] == list(range(objects))
         assert sample["mask"] == (None if number % 5 == 4 else [[number % 251] * 64] * objects)
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_the_parts_of_a_set_are_numbered_as_one_pack(dlpack, every_field, tmp_path, interleaved):
+    files = {
+        f"{2 - part}.dlpk": every_field(n, part, 3, interleaved)
+        for part, n in [(2, 5), (1, 2), (0, 4)]
+    }
+    samples = reader.samples_of_set([verified(data) for data in files.values()])
+    listed = rows(dlpack, write_tree(tmp_path / "set", files))
+    assert [os.fsencode(row["key"]) for row in listed] == [key for key, _ in samples]
+
+
+def test_verify_names_each_cut_part_and_admits_what_it_left_out(dlpack, every_field, tmp_path):
+    files = {f"{part}.dlpk": every_field(2, part, 3, 1)[: -part or None] for part in range(3)}
+    said = dlpack("verify", write_tree(tmp_path / "set", files), status=1).stderr
+    assert said.count("cut short") == 2 and "not checked" in said
 
 
 def test_no_byte_can_change_unnoticed(every_field):

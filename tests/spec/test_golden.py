@@ -17,6 +17,7 @@ GOLDEN = Path(__file__).parent.parent / "golden"
 CONTENT_IDS = {
     "v1-fields.dlpk": "80ab5d4d1ff57cfa",
     "v1-images.dlpk": "08c0cdfa6a54f31f",
+    "v1-original.dlpk": "15b0538cd7bc9f2a",
     "v1-raw.dlpk": "a4fe515018bd3536",
 }
 FILES = {
@@ -104,3 +105,11 @@ def test_raw_pixels(dlpack, tmp_path):
     for (key, sample), pixels in zip(read("v1-raw.dlpk"), wanted, strict=True):
         assert sample["image"].data == pixels.tobytes()
         assert np.array_equal(Image.open(io.BytesIO(files[key.decode()])), pixels)
+
+
+def test_a_converted_image_and_its_original(dlpack, tmp_path):
+    [(_, sample)] = read("v1-original.dlpk")
+    dlpack("unpack", GOLDEN / "v1-original.dlpk", "-o", tmp_path)
+    assert read_tree(tmp_path) == {"ramp.bmp": sample["image"].original}
+    for file in [sample["image"].data, sample["image"].original]:
+        assert np.array_equal(Image.open(io.BytesIO(file)), ramp(24, 16))
