@@ -69,7 +69,9 @@ static void paint(uint8_t *out, const uint8_t *indices, size_t step, size_t coun
 
 static dlpk_status read_frame(GifFileType *gif, const dlpk_foreign_job *job)
 {
-    static const int interlaced[][2] = {{0, 8}, {4, 8}, {2, 4}, {1, 2}}, plain[][2] = {{0, 1}};
+    /* The first row and the step: of a plain frame, then of the four passes of an interlaced one.
+     */
+    static const int passes[][2] = {{0, 1}, {0, 8}, {4, 8}, {2, 4}, {1, 2}};
     const GifImageDesc *frame = &gif->Image;
     uint8_t canvas = 0, line[UINT16_MAX];
     if (!find_frame(gif, &canvas) || frame->Width < 1 || frame->Height < 1)
@@ -83,8 +85,7 @@ static dlpk_status read_frame(GifFileType *gif, const dlpk_foreign_job *job)
     const ColorMapObject *palette = frame->ColorMap ? frame->ColorMap : gif->SColorMap;
     if ((size_t)frame->Width < width || (size_t)frame->Height < height)
         paint(job->pixels->data, &canvas, 0, width * height, palette);
-    const int(*passes)[2] = frame->Interlace ? interlaced : plain;
-    for (int pass = 0; pass < (frame->Interlace ? 4 : 1); pass++) {
+    for (int pass = frame->Interlace ? 1 : 0; pass < (frame->Interlace ? 5 : 1); pass++) {
         for (int y = passes[pass][0]; y < frame->Height; y += passes[pass][1]) {
             if (DGifGetLine(gif, line, frame->Width) != GIF_OK)
                 return fail(gif->Error, job->error);
