@@ -42,6 +42,13 @@ class _Call(NamedTuple):
     options: Options
     during_pass: bool
 
+    def repeat(self, handle: "_native.LoaderHandle") -> None:
+        self.setter(handle, *self.options.values())
+
+    def must_follow_a_batch(self) -> bool:
+        """Right after a restore, a pipeline would apply to the rest of the pass."""
+        return self.during_pass and self.setter is _native.loader_set_pipeline
+
 
 class Engine:
     _handle: "_native.LoaderHandle | None"
@@ -55,6 +62,7 @@ class Engine:
         self._pass: Pass | None = None
         self._start_afresh()
         self._handle = self._create(placement)
+        self._owes_calls = False
         self._note_position()
 
     def _start_afresh(self) -> None:
@@ -82,22 +90,35 @@ class Engine:
         handle = self._create(placement)
         _native.loader_restore(handle, self.position)
         for call in self._calls:
-            call.setter(handle, *call.options.values())
+            if not call.must_follow_a_batch():
+                call.repeat(handle)
         return handle
 
+    def _rebuild(self, placement: Placement) -> None:
+        self._handle = self._rebuilt(placement)
+        self._placement = placement
+        self._owes_calls = True
+
     def _live(self) -> "_native.LoaderHandle":
+        if self._handle is None and not self._closed:
+            self._rebuild(self._placement)
         handle = self._handle
-        if handle is None and not self._closed:
-            handle = self._handle = self._rebuilt(self._placement)
         if handle is None or self._closed:
             self._handle = None
             raise StateError(_CLOSED)
         return handle
 
-    def _note_position(self) -> None:
+    def _note_position(self, advanced: bool = False) -> None:
         self.position = _native.loader_save(self._live())
-        # At an epoch's start, whatever was set is in force.
-        if self._calls and "position=0" in self.position.split():
+        if not self._calls:
+            self._owes_calls = False
+            return
+        at_start = "position=0" in self.position.split()
+        if self._owes_calls and (advanced or at_start):
+            for call in filter(_Call.must_follow_a_batch, self._calls):
+                call.repeat(self._live())
+            self._owes_calls = False
+        if at_start:  # Whatever was set is in force now.
             for call in self._calls:
                 self._options = {**self._options, **call.options}
             self._calls = []
@@ -125,8 +146,7 @@ class Engine:
         self.move(_native.loader_end_pass)
         placement = locate()
         if placement != self._placement:
-            self._handle = self._rebuilt(placement)
-            self._placement = placement
+            self._rebuild(placement)
         self._pass, loop.begun = loop, True
 
     def _wait(self) -> bool:
@@ -134,10 +154,10 @@ class Engine:
             if not self._arrived:
                 _native.loader_next(self._live(), _WAIT_MS, self._arrived)
         except Error:
-            self._note_position()  # A batch that fails is passed over.
+            self._note_position(advanced=True)  # A batch that fails is passed over.
             raise
         if self._arrived:
-            self._note_position()
+            self._note_position(advanced=True)
         return bool(self._arrived)
 
     def move(self, function: Callable[..., None], *arguments: object) -> None:

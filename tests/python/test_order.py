@@ -18,9 +18,10 @@ def ranks(pack, world_size, batch_size, **options):
     ]
 
 
-def global_order(loaders, steps=None):
+def global_order(loaders, steps=None, start=0):
     """Deals the ranks' samples back into the one sequence that they were dealt from."""
-    sequence = []
+    first = start % len(loaders)
+    loaders, sequence = loaders[first:] + loaders[:first], []
     for batches in itertools.islice(zip(*loaders, strict=True), steps):
         rows = [batch["index"][batch["valid"]].tolist() for batch in batches]
         sequence += [i for row in itertools.zip_longest(*rows) for i in row if i is not None]
@@ -69,7 +70,7 @@ def test_resume_at_any_world_size_loses_and_repeats_nothing(pack, order, world_s
     after = ranks(pack, world_size, batch_size, shuffle=True)
     for loader in after:
         loader.load_state_dict(before[0].state_dict())
-    assert seen + global_order(after) == epoch_of(pack, order, 0)
+    assert seen + global_order(after, start=len(seen)) == epoch_of(pack, order, 0)
 
 
 def test_a_seed_fixes_the_batches_at_any_thread_count(pack):
@@ -99,7 +100,7 @@ def test_weights_hold_across_ranks_and_resumes(pack, labels, order, weights, sha
     drawn = global_order(before, steps=11)
     for loader in after:
         loader.load_state_dict(before[0].state_dict())
-    drawn += global_order(after)
+    drawn += global_order(after, start=len(drawn))
     assert drawn == order(dlpk.Loader(pack, 500, **options))
     # Four standard deviations of a share among 6,000 draws.
     counts = np.bincount(labels[drawn], minlength=3)

@@ -102,14 +102,14 @@ def test_a_pickled_loader_gives_the_same_batches_in_a_spawned_child(pack, run):
 def test_a_copy_keeps_the_setters_that_hold_and_those_that_wait(pack, duplicate, taken):
     loader = dlpk.Loader(pack, 8, shuffle=True, seed=3)
     loader.set_indices(range(30))
+    loader.set_pipeline("hflip")
     batches = iter(loader)
     for _ in range(taken):
         next(batches)
     loader.set_weights("balanced")
     loader.set_indices(range(50, 100))
+    loader.set_pipeline("random_crop(4)")
     twin = duplicate(duplicate(loader))
-    for each in (loader, twin):
-        each.set_pipeline("random_crop(4)")
     assert len(twin) == len(loader) == 7
     np.testing.assert_equal(list(twin), list(batches))
     np.testing.assert_equal(list(twin), list(loader))
