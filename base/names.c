@@ -11,11 +11,29 @@ const char *dlpk_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* What systems leave among users' files. Several of them hold thumbnails or deleted pictures. */
+static bool is_litter(const char *name, size_t size)
+{
+    static const char *const names[] = {
+        "__MACOSX",
+        "__pycache__",
+        "lost+found",
+        "@eaDir",
+        "#recycle",
+        "$RECYCLE.BIN",
+        "System Volume Information",
+    };
+    for (size_t i = 0; i < DLPK_COUNT(names); i++)
+        if (size == strlen(names[i]) && strncasecmp(name, names[i], size) == 0)
+            return true;
+    return false;
+}
+
 bool dlpk_is_hidden(const char *path)
 {
     while (*path) {
         size_t size = strcspn(path, "/");
-        if (*path == '.' || (size == strlen("__MACOSX") && memcmp(path, "__MACOSX", size) == 0))
+        if (*path == '.' || is_litter(path, size))
             return true;
         path += size + (path[size] == '/');
     }

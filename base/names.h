@@ -7,7 +7,7 @@
 
 const char *dlpk_base_name(const char *path);
 
-/* Whether any part starts with a dot or is macOS's __MACOSX. */
+/* Whether any part starts with a dot or is a system's own folder, such as __MACOSX. */
 bool dlpk_is_hidden(const char *path);
 
 /* The length of an extension such as ".JPEG" or ".tar.gz", or 0 if the path has no such one.

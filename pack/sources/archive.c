@@ -13,13 +13,14 @@
 /* Small, as listing a plain tar needs only the headers. */
 enum { PLAIN_READ_SIZE = 16 << 10 };
 enum { BLOCK_SIZE = 128 << 10 };
+enum { TAR_BLOCK_SIZE = 512 };
 
 typedef struct scan {
     dlpk_tree *tree;
     const char *name;
     const dlpk_listener *listener;
     struct archive *archive;
-    bool is_zip;
+    bool is_zip, has_gap;
     dlpk_buffer members;
 
     dlpk_extent extent;
@@ -121,15 +122,18 @@ static dlpk_status spool_member(scan *s, struct archive_entry *entry, dlpk_tree_
     return file->problem ? DLPK_OK : DLPK_ERR_MEMORY;
 }
 
+static bool is_plain_tar(const scan *s)
+{
+    return !s->is_zip && !s->gzip && archive_filter_code(s->archive, 0) == ARCHIVE_FILTER_NONE;
+}
+
 static dlpk_status place_content(scan *s, struct archive_entry *entry, dlpk_tree_file *file,
                                  dlpk_error *error)
 {
     if (archive_entry_is_encrypted(entry))
         return dlpk_fail(error, DLPK_ERR_CONTENT,
                          "%s: the archive is encrypted; unpack it and pack the folder", s->name);
-    bool is_plain_tar =
-        !s->is_zip && !s->gzip && archive_filter_code(s->archive, 0) == ARCHIVE_FILTER_NONE;
-    if (!is_plain_tar || archive_entry_sparse_count(entry) > 0)
+    if (!is_plain_tar(s) || archive_entry_sparse_count(entry) > 0)
         return spool_member(s, entry, file, error);
     file->extent.offset += (uint64_t)archive_filter_bytes(s->archive, 0);
     file->extent.size = (uint64_t)archive_entry_size(entry);
@@ -177,6 +181,24 @@ static dlpk_status add_member(scan *s, struct archive_entry *entry, dlpk_error *
     return dlpk_buffer_append(&s->members, &member, sizeof member, error);
 }
 
+/* Zeroes before the header just read end a tar that another was joined to, or they stand where an
+ * unfinished download lacks members. Nothing tells which, as a plain tar has no checksum. */
+static dlpk_status note_gap(scan *s, la_int64_t start, dlpk_error *error)
+{
+    if (s->has_gap || !is_plain_tar(s) ||
+        archive_filter_bytes(s->archive, 0) - start <= TAR_BLOCK_SIZE)
+        return DLPK_OK;
+    char first;
+    DLPK_TRY(dlpk_extent_read(s->tree->stores, &s->extent, (uint64_t)start, &first, 1, error));
+    s->has_gap = first == '\0';
+    if (s->has_gap)
+        dlpk_listener_note(s->listener,
+                           "%s goes on after zeroes at byte %lld; unless it is several tars "
+                           "joined, files are missing there, so copy or download it again",
+                           s->name, (long long)start);
+    return DLPK_OK;
+}
+
 static dlpk_status read_members(scan *s, dlpk_error *error)
 {
     for (;;) {
@@ -190,6 +212,7 @@ static dlpk_status read_members(scan *s, dlpk_error *error)
             return DLPK_OK;
         if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
             return fail_damaged(s, cause_of_failure(s), error);
+        DLPK_TRY(note_gap(s, before, error));
         DLPK_TRY(add_member(s, entry, error));
         if (!s->is_zip && archive_read_data_skip(s->archive) != ARCHIVE_OK)
             return fail_damaged(s, cause_of_failure(s), error);

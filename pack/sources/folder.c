@@ -225,6 +225,54 @@ static int compare_items(const void *left, const void *right, void *context)
     return (a->file > b->file) - (a->file < b->file);
 }
 
+/* The folders between an image's class and its name, with a slash at each end. */
+static const char *subfolder_of(const item *it, int *size)
+{
+    const char *start = it->key + strcspn(it->key, "/");
+    *size = it->folder == NO_FOLDER ? 0 : (int)(dlpk_base_name(it->key) - start);
+    return start;
+}
+
+/* Pieces of one download, or splits under any name, each repeat the real class folders. A single
+ * subfolder that all classes have, such as "images", is no such sign. */
+static void note_repeated_subfolders(const folder_source *source, const dlpk_listener *listener)
+{
+    const item *first = &source->items[0], *twin = NULL;
+    const char *class_name =
+        first->folder == NO_FOLDER ? "" : folder_at(source, first->folder)->name;
+    int first_size, size;
+    const char *first_subfolder = subfolder_of(first, &first_size);
+    bool varies = false;
+    for (const item *it = first; it < first + source->base.sample_count; it++) {
+        const char *subfolder = subfolder_of(it, &size);
+        if (size <= 1)
+            return;
+        if (size != first_size || memcmp(subfolder, first_subfolder, (size_t)size) != 0)
+            varies = true;
+        else if (!twin && strcmp(folder_at(source, it->folder)->name, class_name) != 0)
+            twin = it;
+    }
+    if (twin && varies)
+        dlpk_listener_note(listener,
+                           "'%s' and '%s' become classes, though both hold a folder '%.*s'; if "
+                           "such folders are the classes, give each outer one as a SOURCE",
+                           class_name, folder_at(source, twin->folder)->name, first_size - 2,
+                           first_subfolder + 1);
+}
+
+/* As when a shell expands a pattern to all the class folders. */
+static void note_flat_sources(const dlpk_tree *tree, const dlpk_listener *listener)
+{
+    size_t count = 0;
+    for (const dlpk_tree_root *root = tree->roots; root < tree->roots + tree->root_count; root++)
+        count += root->role == DLPK_ROLE_SOURCE && root->kind != DLPK_ROOT_IMAGE;
+    if (count > 1)
+        dlpk_listener_note(listener,
+                           "the %zu sources have no class folders, so the images get no labels; "
+                           "if each source is a class, pack the folder that holds them",
+                           count);
+}
+
 static dlpk_status assign_classes(folder_source *source, const dlpk_source_options *options,
                                   const dlpk_listener *listener, dlpk_error *error)
 {
@@ -241,6 +289,8 @@ static dlpk_status assign_classes(folder_source *source, const dlpk_source_optio
         base->class_count = source->folder_names.size / sizeof(char *);
     }
     qsort_r(source->items, base->sample_count, sizeof(item), compare_items, source);
+    if (!options->classes)
+        note_repeated_subfolders(source, listener);
     return DLPK_OK;
 }
 
@@ -258,6 +308,7 @@ static dlpk_status choose_layout(folder_source *source, const dlpk_source_option
                              "%s has no class folders for --classes to name; put the images in a "
                              "folder for each class, or leave the option out",
                              options->paths[0]);
+        note_flat_sources(source->tree, listener);
         return DLPK_OK;
     }
     if (loose && !options->skip_bad) {

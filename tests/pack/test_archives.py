@@ -186,3 +186,13 @@ def test_a_pipe_without_a_writer_does_not_hang(dlpack, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     said = dlpack("build", tmp_path / "pipe", "-o", tmp_path / "out.dlpk", status=1).stderr
     assert "nothing came through" in said
+
+
+def test_a_hole_in_a_tar_gets_a_note(pack):
+    content = tar_bytes(FILES)
+    whole, said = pack(content, name="whole")
+    assert "zeroes" not in said
+    with tarfile.open(whole.with_suffix("")) as tar:
+        start, end = (member.offset for member in tar.getmembers()[1:3])
+    _, said = pack(content[:start] + bytes(end - start) + content[end:])
+    assert f"zeroes at byte {start}" in said

@@ -205,3 +205,31 @@ def test_names_that_are_no_utf8_come_back(dlpack, folder, out):
     dlpack("build", folder(files), "-o", out)
     assert sorted(key for key, _ in labels(dlpack, out)) == sorted(files)
     assert unpacked(dlpack, out) == files
+
+
+@pytest.mark.parametrize("name", ["@eaDir", "$Recycle.Bin", "lost+found", "__pycache__"])
+def test_a_system_s_own_folders_are_neither_classes_nor_samples(dlpack, folder, out, name):
+    source = folder(pictures("a/1.jpg", "b/1.jpg", f"{name}/1.jpg", f"a/{name}/1.jpg/thumb.jpg"))
+    dlpack("build", source, "-o", out)
+    assert labels(dlpack, out) == [("a/1.jpg", 0), ("b/1.jpg", 1)]
+
+
+def test_class_folders_given_as_sources_get_a_note(dlpack, folder, out):
+    source = folder(pictures("a/1.jpg", "b/1.jpg"))
+    assert "get no labels" in dlpack("build", source / "a", source / "b", "-o", out).stderr
+    assert "Note" not in dlpack("build", *source.glob("*/*"), "-fo", out).stderr
+
+
+@pytest.mark.parametrize(
+    ("folders", "noted"),
+    [
+        ("seg_test/cat seg_test/dog seg_train/cat seg_train/dog", True),
+        ("part-1/pets/cat part-2/pets/cat part-2/pets/dog", True),
+        ("cat/images dog/images", False),
+        ("cat/tabby cat/manx dog/pug", False),
+        ("cat cat/day cat/night dog/day", False),
+    ],
+)
+def test_classes_that_repeat_their_subfolders_get_a_note(dlpack, folder, out, folders, noted):
+    source = folder(pictures(*[f"{name}/1.jpg" for name in folders.split()]))
+    assert ("both hold a folder" in dlpack("build", source, "-o", out).stderr) == noted
