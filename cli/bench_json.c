@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/print.h"
+#include "unpack/json.h"
 
 static const char *const metric_names[DLPK_METRIC_COUNT] = {
     [DLPK_METRIC_FIRST_BATCH_SECONDS] = "first_batch_seconds",

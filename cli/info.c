@@ -6,6 +6,7 @@
 #include "cli/print.h"
 #include "codec/codec.h"
 #include "format/dataset.h"
+#include "unpack/json.h"
 
 enum { CLASSES_SHOWN = 10 };
 

@@ -4,9 +4,9 @@
 #include "cli/commands.h"
 #include "cli/dataset.h"
 #include "cli/print.h"
-#include "cli/value.h"
 #include "format/cursor.h"
 #include "format/subset.h"
+#include "unpack/json.h"
 #include "unpack/label.h"
 
 /* The table shows larger values by their size alone. */

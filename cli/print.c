@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -40,37 +39,6 @@ void dlpk_print_text(FILE *stream, const char *text, size_t size)
         text += piece;
         size -= piece;
     }
-}
-
-void dlpk_print_json_string(FILE *stream, const char *text, size_t size)
-{
-    putc_unlocked('"', stream);
-    for (size_t at = 0; at < size;) {
-        const unsigned char *bytes = (const unsigned char *)text + at;
-        size_t length = dlpk_utf8_length(text + at, size - at);
-        bool is_c1_control = length == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0;
-        if (bytes[0] < 0x20 || bytes[0] == 0x7F || is_c1_control)
-            fprintf(stream, "\\u%04x", bytes[is_c1_control]);
-        else if (length == 0)
-            fprintf(stream, "\\udc%02x", bytes[0]);
-        else if (bytes[0] == '"' || bytes[0] == '\\')
-            fprintf(stream, "\\%c", bytes[0]);
-        else
-            fwrite_unlocked(bytes, 1, length, stream);
-        at += DLPK_MAX(length, 1);
-    }
-    putc_unlocked('"', stream);
-}
-
-void dlpk_print_json_number(FILE *stream, double number, bool single)
-{
-    char text[40] = "null";
-    for (int digits = single ? 6 : 15; isfinite(number) && digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
-        if (single ? strtof(text, NULL) == (float)number : strtod(text, NULL) == number)
-            break;
-    }
-    fputs(text, stream);
 }
 
 dlpk_words dlpk_words_number(uint64_t number)

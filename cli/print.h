@@ -16,14 +16,6 @@ int dlpk_cli_fail(const dlpk_error *error);
 /* Writes control characters and bytes that are no UTF-8 as \xNN. */
 void dlpk_print_text(FILE *stream, const char *text, size_t size);
 
-/* A JSON string with its quotes. A byte NN that is no UTF-8 becomes \udcNN, which Python's
- * os.fsencode turns back into that byte. */
-void dlpk_print_json_string(FILE *stream, const char *text, size_t size);
-
-/* The fewest digits that read back as the same double, or as the same float if `single`. JSON
- * has no NaN or infinity, so those become null. */
-void dlpk_print_json_number(FILE *stream, double number, bool single);
-
 /* Figures for people, returned by value so that `dlpk_words_size(n).text` can be an argument. */
 typedef struct dlpk_words {
     char text[64];
