@@ -1,16 +1,14 @@
 """From real photos through `dlpack build` and the loader to batches, judged by Pillow."""
 
-import collections
 import functools
-import io
 import json
-import math
 import os
 import subprocess
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from support.batches import parse_rows
 
 SOURCES = ["imagenet/train", "camera", "formats/exif_orientation"]
 LEVELS = ["c", "avx2", "avx512"]
@@ -43,22 +41,11 @@ def samples(build, packed):
         )
         first = next(dumps)
         assert [dump == first for dump in dumps] == [True, True]
-        rows = parse(first)
+        rows = parse_rows(first)
         assert sorted(row["index"] for row in rows) == list(range(len(files)))
         return [(files[row["index"]], row) for row in rows]
 
     return load
-
-
-def parse(dump):
-    stream = io.BytesIO(dump)
-    columns = collections.defaultdict(list)
-    while line := stream.readline():
-        name, dtype, *shape = line.decode().split()
-        shape = [int(side) for side in shape]
-        content = stream.read(math.prod(shape) * np.dtype(dtype).itemsize)
-        columns[name].extend(np.frombuffer(content, dtype).reshape(shape))
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def upright(file):

@@ -1,4 +1,6 @@
 /* The pipeline language: what it accepts, what it refuses and what it knows in advance. */
+#include <stdio.h>
+
 #include "base/lexer.h"
 #include "tests/support/testing.h"
 #include "transform/pipeline.h"
@@ -80,6 +82,46 @@ static void test_mistakes_are_located_and_explained(void **state)
         {"center_crop(1) | center_crop(2) | center_crop(3) | center_crop(4) | center_crop(5)",
          "at most 4 steps"},
         {"center_crop((2, 8)) | resize(32768)", "more than 2^30 pixels"},
+        {"color_jitter(hue=0.6)", "hue must be"},
+        {"color_jitter(hue=-0.1)", "hue must be from 0 to 0.5"},
+        {"color_jitter((2, 1))", "brightness must be"},
+        {"normalize | grayscale", "position 13: grayscale: it works on colours"},
+        {"normalize(p=0.1) | affine(9)", "move it before normalize"},
+        {"solarize(0.5)", "write 128"},
+        {"to_float | solarize(128)", "from 0 to 1"},
+        {"to_float | affine(9, fill=114)", "from 0 to 1"},
+        {"posterize(9)", "from 0 to 8"},
+        {"blur(4)", "must be odd"},
+        {"blur(65)", "from 1 to 63"},
+        {"blur(sigma=11)", "set kernel_size=63"},
+        {"erase(value=0.5)", "before to_float, value must be whole"},
+        {"erase(value=randon)", "did you mean 'random'?"},
+        {"normalize | erase | resize(9)", "move it before erase"},
+        {"normalize | erase | random_crop(9, 2, padding_mode=edge)", "move erase after it"},
+        {"affine(-3)", "degrees must be a number from 0 up"},
+        {"affine(shear=(0, 1, 3, 2))", "shear must be"},
+        {"rand_augment(interpolation=bicubic)", "nearest or bilinear"},
+        {"rand_augment(2, 31)", "below num_magnitude_bins"},
+        {"rand_augment(25)", "at most 24 colour changes"},
+        {"invert | hflip | invert | hflip | invert | hflip | invert | hflip | invert", "at most 4"},
+        {"erase | erase | erase | erase | erase | erase | erase | erase | erase", "at most 8"},
+        {"mixup | mixup | mixup | cutmix | cutmix", "at most 4"},
+        {"mixup(0)", "alpha must be"},
+        {"mixup | erase", "move it before mixup and cutmix"},
+        {"cutmix | normalize(p=0.5)", "move it before mixup and cutmix"},
+        {"one_of(hflip, mixup)", "give each kind its own one_of"},
+        {"one_hot(9) | mixup(num_classes=8)", "an earlier step says 9"},
+        {"remap", "it needs a map"},
+        {"remap(offset=1, p=0.5)", "takes no p"},
+        {"one_of(remap(offset=1))", "no one_of"},
+        {"remap(offset=1) | remap(offset=1)", "may have one of it"},
+        {"mixup | remap(offset=1)", "move it before one_hot"},
+        {"remap({1: 2}, source_ids=true)", "not both"},
+        {"remap(offset=1, default=0)", "there is no map"},
+        {"remap({})", "expected a class"},
+        {"remap({1: 2.5})", "expected a class"},
+        {"remap({1, 2})", "expected ':'"},
+        {"remap({1: 2)", "expected ',' or '}'"},
     };
     for (size_t i = 0; i < DLPK_COUNT(cases); i++) {
         dlpk_pipeline *pipeline = NULL;
@@ -230,6 +272,70 @@ static void test_a_step_draws_the_same_whatever_the_others_do(void **state)
     }
 }
 
+static void test_usual_recipes_take_one_pass_at_most(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        int32_t most_passes;
+    } cases[] = {
+        {"random_resized_crop(9) | hflip | normalize | erase | hflip | cutmix | normalize", 0},
+        {"random_resized_crop(9) | trivial_augment | hflip | normalize | erase | mixup", 1},
+        {"random_resized_crop(9) | color_jitter(0.4, 0.4, 0.2, 0.1, p=0.8) | grayscale(0.2) | "
+         "one_of(blur, sharpness(2) | invert, p=0.5) | solarize(p=0.2) | equalize(0.1) | "
+         "posterize(p=0.1) | to_float",
+         1},
+    };
+    for (size_t i = 0; i < DLPK_COUNT(cases); i++) {
+        dlpk_pipeline *pipeline = create(cases[i].text);
+        for (uint64_t key = 0; key < 100; key++) {
+            dlpk_plan plan;
+            CHECK_OK(dlpk_pipeline_plan(pipeline, key, &photo, &plan, TEST_ERROR));
+            assert_in_range(plan.pass_count, 0, cases[i].most_passes);
+        }
+        dlpk_pipeline_destroy(pipeline);
+    }
+}
+
+/* The planner trusts the checks, so they must hold whichever steps chance leaves out. */
+static void test_whatever_is_accepted_fits_its_plan(void **state)
+{
+    (void)state;
+    static const char *const steps[] = {
+        "hflip",
+        "vflip(1)",
+        "invert",
+        "invert(0.5)",
+        "erase",
+        "erase(1)",
+        "rand_augment(5)",
+        "resize(50, p=0.5)",
+        "one_of(erase(1), blur | hflip, equalize)",
+        "to_float(p=0.5)",
+        "erase(value=random)",
+    };
+    dlpk_random random = {0};
+    int32_t most_passes = 0;
+    for (int trial = 0; trial < 2000; trial++) {
+        char text[1024] = "hflip";
+        for (size_t i = 0, size = strlen(text); i < 10; i++, size = strlen(text))
+            snprintf(text + size, sizeof text - size, " | %s",
+                     steps[dlpk_random_below(&random, DLPK_COUNT(steps))]);
+        dlpk_pipeline *pipeline;
+        if (dlpk_pipeline_create(text, automatic, &pipeline, NULL) != DLPK_OK)
+            continue;
+        for (uint64_t key = 0; key < 50; key++) {
+            dlpk_plan plan;
+            CHECK_OK(dlpk_pipeline_plan(pipeline, key, &photo, &plan, TEST_ERROR));
+            CHECK(plan.pass_count <= DLPK_MAX_PASSES && plan.patch_count <= DLPK_MAX_PATCHES, "%s",
+                  text);
+            most_passes = DLPK_MAX(most_passes, plan.pass_count);
+        }
+        dlpk_pipeline_destroy(pipeline);
+    }
+    assert_int_equal(most_passes, DLPK_MAX_PASSES);
+}
+
 static void test_the_lexer_splits_text(void **state)
 {
     (void)state;
@@ -259,6 +365,8 @@ int main(void)
         cmocka_unit_test(test_only_what_shows_is_decoded),
         cmocka_unit_test(test_choices_follow_their_probabilities),
         cmocka_unit_test(test_a_step_draws_the_same_whatever_the_others_do),
+        cmocka_unit_test(test_usual_recipes_take_one_pass_at_most),
+        cmocka_unit_test(test_whatever_is_accepted_fits_its_plan),
         cmocka_unit_test(test_the_lexer_splits_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
