@@ -108,7 +108,7 @@ static void test_classes_that_do_not_fit_are_errors(void **state)
 {
     (void)state;
     const char *const cases[][3] = {
-        {listed, "remap({cta: 0})", "position 8: remap: the dataset has no class 'cta'; did you"},
+        {listed, "remap({catt: 0})", "position 8: remap: the dataset has no class 'catt'; did you"},
         {listed, "remap({5: 0})", "from 0 to 4, so there is no 5"},
         {listed, "remap({cat: 0, 2: 1})", "twice"},
         {listed, "remap({ant: 0, 4: 1})", "sample 1 (picture): its class 2 ('cat') is not in"},

@@ -36,7 +36,7 @@ def load(dlpack, build, tmp_path_factory):
 
 
 def batches(load, step):
-    """Images and labels before and after `step`, where the first row's label tells its share."""
+    """Images and labels before and after `step`, of the batches whose first row shows its share."""
     plain, mixed = load("normalize"), load(f"normalize | {step}")
     for i in range(DRAWS):
         if plain["label"][i, 0] != plain["label"][i, -1]:
@@ -50,7 +50,7 @@ def assert_transforms_alike(step, images, labels, drawn):
     assert torch.allclose(step.transform(labels[0], drawn), labels[1], atol=1e-6)
 
 
-@pytest.mark.parametrize("alpha", [0.2, 1, 8])
+@pytest.mark.parametrize("alpha", [0.2, 1.0, 8.0])
 def test_mixup(load, alpha):
     torch.manual_seed(0)
     step, ours = v2.MixUp(alpha=alpha, num_classes=CLASSES), []
@@ -61,7 +61,7 @@ def test_mixup(load, alpha):
     assert_same_distribution(np.round(ours, 4), np.round(theirs, 4))
 
 
-@pytest.mark.parametrize("alpha", [0.5, 2])
+@pytest.mark.parametrize("alpha", [0.5, 2.0])
 def test_cutmix(load, alpha):
     torch.manual_seed(0)
     step, ours = v2.CutMix(alpha=alpha, num_classes=CLASSES), []

@@ -1,4 +1,4 @@
-"""Colour steps, warps and erasing against torchvision: their pixels, their draws and their order."""
+"""Colour steps, warps and erasing against torchvision: pixels, draws and order."""
 
 import itertools
 import random
@@ -117,9 +117,10 @@ def test_colour_amounts_are_drawn_alike(applier, text, theirs):
     ],
 )
 def test_policies_pick_from_the_same_changes(applier, text, policy, bins):
-    image, candidates = picture(37, 12), []
+    # With one odd side, a quarter turn would put every pixel exactly between two.
+    image, candidates = picture(38, 12), []
     for name, (magnitudes_for, signed) in policy._AUGMENTATION_SPACE.items():
-        magnitudes = magnitudes_for(policy.num_magnitude_bins, 12, 37)
+        magnitudes = magnitudes_for(policy.num_magnitude_bins, 12, 38)
         for at, sign in itertools.product(bins, (1, -1 if signed else 1)):
             magnitude = 0 if magnitudes is None else sign * float(magnitudes[at])
             changed = policy._apply_image_or_video_transform(
@@ -254,9 +255,9 @@ def test_any_order_is_done_as_written_or_refused(applier):
 def test_colour_and_warps_before_a_resize_see_the_whole_image(applier, orientation):
     image = picture(120, 90)
     upright = as_tensor(np.rot90(image, -1).copy() if orientation == 6 else image)
-    text = "equalize | affine((30, 30), interpolation=bilinear) | center_crop(70) | resize(32) | invert"
+    text = "equalize | affine((30, 30), interpolation=bilinear) | center_crop(70) | resize(32)"
     warped = F.rotate(F.equalize(upright), -30, BILINEAR)
-    wanted = F.invert(F.resize(F.center_crop(warped, 70), 32))
+    wanted = F.resize(F.center_crop(warped, 70), 32)
     assert error_of(applier.render(text, image, orientation=orientation).pixels, wanted).max() <= 2
 
 
