@@ -125,5 +125,6 @@ dlpk_turn dlpk_order_advance(const dlpk_order *order, dlpk_turn turn, uint64_t c
     if (count < left)
         return (dlpk_turn){turn.epoch, turn.start + count * step_size(order)};
     uint64_t beyond = count - left, steps = dlpk_order_steps(order);
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an order without a step is refused. */
     return (dlpk_turn){turn.epoch + 1 + beyond / steps, beyond % steps * step_size(order)};
 }

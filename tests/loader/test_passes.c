@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "loader/provider.h"
+#include "tests/loader/chance.h"
 #include "tests/loader/passes.h"
 
 enum { SAMPLES = 10 };
@@ -224,6 +225,86 @@ static void test_a_setter_that_fails_changes_nothing(void **state)
     dlpk_loader_destroy(loader);
 }
 
+/* What the documented rules say that a loader does. */
+typedef struct model {
+    dlpk_loader_options latest, in_force;
+    uint64_t epoch, taken;
+} model;
+
+/* The oracle is a loader that is made for this one batch, and so has never been changed. */
+static void check_next_batch(dlpk_loader *loader, model *rules)
+{
+    if (rules->taken == 0)
+        rules->in_force = rules->latest;
+    dlpk_loader *fresh = open_loader(pack, &rules->in_force);
+    CHECK_OK(dlpk_loader_set_epoch(fresh, rules->epoch, TEST_ERROR));
+    skip_batches(fresh, rules->taken);
+    dlpk_batch *wanted = next_or_end(fresh), *got = next_or_end(loader);
+    CHECK(!wanted == !got, "the end is out of place");
+    if (wanted && got) {
+        dlpk_buffer wanted_rows = {0}, got_rows = {0};
+        record_batch(wanted, &wanted_rows);
+        record_batch(got, &got_rows);
+        assert_true(matches(&wanted_rows, got_rows));
+        dlpk_buffer_free(&wanted_rows);
+    }
+    rules->epoch += !wanted;
+    rules->taken = wanted ? rules->taken + 1 : 0;
+    dlpk_batch_release(wanted);
+    dlpk_batch_release(got);
+    dlpk_loader_destroy(fresh);
+}
+
+static void make_random_call(dlpk_loader *loader, model *rules, dlpk_random *random)
+{
+    static const uint64_t indices[SAMPLES] = {7, 1, 1, 9, 4, 0, 3, 8, 2, 2};
+    dlpk_loader_options *latest = &rules->latest;
+    switch (dlpk_random_below(random, 12)) {
+    case 0:
+        latest->indices = indices;
+        latest->index_count = 1 + dlpk_random_below(random, SAMPLES);
+        CHECK_OK(dlpk_loader_set_indices(loader, indices, latest->index_count, TEST_ERROR));
+        break;
+    case 1:
+        latest->weighting = one_in(random, 2) ? DLPK_WEIGHTS_BALANCED : DLPK_WEIGHTS_NONE;
+        CHECK_OK(dlpk_loader_set_weights(loader, latest->weighting, NULL, 0, TEST_ERROR));
+        break;
+    case 2:
+        latest->pipeline = one_in(random, 2) ? TRAINING : "random_crop(5)";
+        CHECK_OK(dlpk_loader_set_pipeline(loader, latest->pipeline, TEST_ERROR));
+        break;
+    case 3:
+        rules->epoch += dlpk_random_below(random, 3);
+        rules->taken = 0;
+        CHECK_OK(dlpk_loader_set_epoch(loader, rules->epoch, TEST_ERROR));
+        break;
+    case 4:
+        rules->epoch += rules->taken > 0;
+        rules->taken = 0;
+        CHECK_OK(dlpk_loader_end_pass(loader, TEST_ERROR));
+        break;
+    default:
+        check_next_batch(loader, rules);
+    }
+}
+
+static void test_no_mix_of_calls_lets_a_stale_prefetched_batch_through(void **state)
+{
+    (void)state;
+    for (uint32_t prefetch = 1; prefetch <= 9; prefetch += 4) {
+        model rules = {.latest = options_for(TRAINING, 2)};
+        rules.latest.shuffle = DLPK_SHUFFLE_ON;
+        rules.latest.prefetch = prefetch;
+        dlpk_loader *loader = open_loader(pack, &rules.latest);
+        dlpk_random random = {prefetch};
+        for (int call = 0; call < 400; call++) {
+            make_random_call(loader, &rules, &random);
+            assert_int_equal(dlpk_loader_epoch(loader), rules.epoch);
+        }
+        dlpk_loader_destroy(loader);
+    }
+}
+
 static dlpk_stats stats_of(const dlpk_loader *loader)
 {
     dlpk_stats stats = DLPK_STATS_INIT;
@@ -292,6 +373,7 @@ int main(void)
         cmocka_unit_test(test_a_selection_may_grow_past_its_first_size_and_not_below_a_step),
         cmocka_unit_test(test_a_new_pipeline_starts_with_the_next_pass),
         cmocka_unit_test(test_a_setter_that_fails_changes_nothing),
+        cmocka_unit_test(test_no_mix_of_calls_lets_a_stale_prefetched_batch_through),
         cmocka_unit_test(test_stand_ins_come_from_the_selection_and_are_counted),
         cmocka_unit_test(test_stats_fill_no_more_than_the_callers_struct),
         cmocka_unit_test(test_a_child_process_is_refused_every_change),

@@ -101,7 +101,12 @@ static dlpk_status try_shelf(shelf *from, const dlpk_loader_options *options, dl
         {.name = "image", .meaning = DLPK_MEANING_IMAGE, .dtype = DLPK_UINT8},
         {.name = "label", .meaning = DLPK_MEANING_CLASS, .dtype = DLPK_INT32},
     };
-    dlpk_provider provider = {&ops, from, SAMPLES, fields, DLPK_COUNT(fields), SAMPLES, 0};
+    dlpk_provider provider = {.ops = &ops,
+                              .context = from,
+                              .sample_count = SAMPLES,
+                              .fields = fields,
+                              .field_count = DLPK_COUNT(fields),
+                              .class_count = SAMPLES};
     return dlpk_loader_create_from(&provider, options, out, TEST_ERROR);
 }
 
