@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "transform/normal.h"
+#include "base/random.h"
 #include "transform/values.h"
 
 /* One channel of the patch's part of a target. */
@@ -21,7 +21,7 @@ static area area_of(const dlpk_patch *patch, const dlpk_target *target, int32_t 
     return (area){(uint8_t *)target->data + offset, size, step};
 }
 
-static void put(const area *to, uint8_t *row, int32_t x, uint32_t bits)
+DLPK_INLINE void put(const area *to, uint8_t *row, int32_t x, uint32_t bits)
 {
     uint8_t *at = row + x * to->pixel_step;
     if (to->element_size == 4)
@@ -56,22 +56,29 @@ static void paint_plain(const dlpk_patch *patch, const dlpk_target *target)
     }
 }
 
+/* The sum of eight uniform bytes, scaled to a mean of 0 and a variance of 1. That is nearly normal,
+ * is quick, and needs no function whose last bit differs between libraries. */
+static float normal_from(uint64_t bytes)
+{
+    const uint64_t even = 0x00FF00FF00FF00FF, add_up = 0x0001000100010001;
+    const float mean = 8 * 127.5F, deviation = 209.02153F; /* sqrt(8 * (256^2 - 1) / 12) */
+    uint64_t sum = ((bytes & even) + (bytes >> 8 & even)) * add_up >> 48;
+    return ((float)(int32_t)sum - mean) * (1 / deviation);
+}
+
 static void paint_noise(const dlpk_patch *patch, const dlpk_target *target, int32_t channel)
 {
-    area to = area_of(patch, target, channel);
+    const area to = area_of(patch, target, channel);
+    const float mean = patch->fill[channel], spread = patch->spread[channel];
+    const dlpk_dtype dtype = target->format.dtype;
     dlpk_random random = {dlpk_derive(patch->key, (uint64_t)channel)};
     for (int32_t y = 0; y < patch->rect.height; y++) {
         uint8_t *row = to.corner + y * target->row_stride;
-        float normal[2];
         for (int32_t x = 0; x < patch->rect.width; x++) {
-            if (!patch->is_value) {
-                put(&to, row, x, level_bits(target, channel, (uint8_t)dlpk_random_bits(&random)));
-                continue;
-            }
-            if (x % 2 == 0)
-                dlpk_draw_normals(&random, normal);
-            float value = patch->fill[channel] + patch->spread[channel] * normal[x % 2];
-            put(&to, row, x, dlpk_float_bits(value, target->format.dtype));
+            uint64_t drawn = dlpk_random_bits(&random);
+            put(&to, row, x,
+                patch->is_value ? dlpk_float_bits(mean + spread * normal_from(drawn), dtype)
+                                : level_bits(target, channel, (uint8_t)drawn));
         }
     }
 }

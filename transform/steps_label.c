@@ -1,6 +1,5 @@
 /* The steps that change labels: mixup, cutmix, one_hot and remap. */
 #include "transform/labels.h"
-#include "transform/normal.h"
 #include "transform/planner.h"
 
 /* Where the parameters stand in the table below. */
@@ -37,15 +36,20 @@ static double draw_above_zero(dlpk_random *random)
     return 1 - dlpk_random_unit(random);
 }
 
+/* By Box and Muller's method. */
+static double draw_normal(dlpk_random *random)
+{
+    double radius = sqrt(-2 * log(draw_above_zero(random)));
+    return radius * cos(2 * M_PI * dlpk_random_unit(random));
+}
+
 /* The logarithm of a draw from Gamma(`shape`), which for a small shape is itself too small for a
  * double. The method is Marsaglia and Tsang's (2000), for `shape` + 1 and then scaled down. */
 static double draw_log_gamma(dlpk_random *random, double shape)
 {
     double d = shape + 1 - 1.0 / 3, c = 1 / sqrt(9 * d);
     for (;;) {
-        float normal[2];
-        dlpk_draw_normals(random, normal);
-        double x = normal[0], v = pow(1 + c * x, 3);
+        double x = draw_normal(random), v = pow(1 + c * x, 3);
         if (v > 0 && log(draw_above_zero(random)) < x * x / 2 + d - d * v + d * log(v))
             return log(d * v) + log(draw_above_zero(random)) / shape;
     }
