@@ -1,5 +1,6 @@
 #include "base/names.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -89,4 +90,13 @@ const char *dlpk_path_folder(const char *path, const char *name)
         if ((size_t)(slash - path) == size && strncasecmp(path, name, size) == 0)
             return path;
     return NULL;
+}
+
+bool dlpk_has_word(const char *text, const char *word, size_t size)
+{
+    for (const char *at = text; *at && size > 0; at++)
+        if (strncasecmp(at, word, size) == 0 && !isalnum((unsigned char)at[size]) &&
+            (at == text || !isalnum((unsigned char)at[-1])))
+            return true;
+    return false;
 }

@@ -112,6 +112,7 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
     writer->encode = (dlpk_encode)encode;
     writer->order = (dlpk_disk_order)order;
     writer->exif = strcmp(exif_rules[exif], "ignore") == 0 ? DLPK_EXIF_IGNORE : DLPK_EXIF_APPLY;
+    out->build.labels_decide_exif = strcmp(exif_rules[exif], "auto") == 0;
     writer->quality = (uint32_t)quality;
     writer->max_side = (uint32_t)max_side;
     writer->min_side = (uint32_t)min_side;
@@ -153,6 +154,42 @@ static void print_findings(const dlpk_source *source)
         dlpk_cli_say("Passed over %s.", dlpk_words_count(source->hidden_count, "hidden file").text);
 }
 
+/* Prints nothing for a count of 0. */
+static void print_count(const char *heading, uint64_t count, const char *noun, const char *rest)
+{
+    if (count > 0)
+        dlpk_cli_say("  %-10s %s%s", heading, dlpk_words_count(count, noun).text, rest);
+}
+
+static void print_labels(const dlpk_source_counts *found, const dlpk_pack_counts *packed)
+{
+    if (packed->boxes.all > 0)
+        dlpk_cli_say("  boxes      %s, of which %s outside the image and %s empty",
+                     dlpk_words_number(packed->boxes.all).text,
+                     dlpk_words_number(packed->boxes.outside).text,
+                     dlpk_words_number(packed->boxes.empty).text);
+    if (found->clipped_boxes > 0)
+        dlpk_cli_say("  clipped    %s of the boxes, which rounding had put past an edge",
+                     dlpk_words_number(found->clipped_boxes).text);
+    print_count("no labels", found->unlabelled_kept, "image", ", kept");
+    print_count("no labels", found->unlabelled_left_out, "image", ", left out");
+    print_count("no image", found->imageless, "name", " in the labels, left out");
+    print_count("no mask", found->maskless_kept, "image", ", kept");
+    print_count("no mask", found->maskless_left_out, "image", ", left out");
+    print_count("no image", found->spare_masks, "mask", ", left out");
+    print_count("skipped", found->bad_labels, "label", ", named above");
+}
+
+static void print_orientation(const dlpk_pack_counts *packed)
+{
+    print_count("turned", packed->turned, "image", ", by EXIF orientation");
+    print_count("labels", packed->labels_turned, "sample", " had them turned, to fit the image");
+    print_count("not turned", packed->exif_overruled, "image",
+                ", as the size in the labels shows that they ignore EXIF");
+    print_count("check", packed->exif_unproven, "turned image",
+                ": no size shows whether the labels follow EXIF; if not, use --exif ignore");
+}
+
 static void print_summary(const request *r, const dlpk_source *source,
                           const dlpk_build_report *report, double seconds)
 {
@@ -170,16 +207,11 @@ static void print_summary(const request *r, const dlpk_source *source,
         dlpk_cli_say("             %s off it; --encode baseline converts progressive ones "
                      "without loss",
                      dlpk_words_count(packed->slow_jpegs, "JPEG").text);
-    if (packed->shrunk > 0)
-        dlpk_cli_say("  shrunk     %s", dlpk_words_count(packed->shrunk, "image").text);
-    if (packed->turned > 0)
-        dlpk_cli_say("  turned     %s, by EXIF orientation",
-                     dlpk_words_count(packed->turned, "image").text);
-    if (packed->filtered > 0)
-        dlpk_cli_say("  filtered   %s out", dlpk_words_count(packed->filtered, "sample").text);
-    if (report->skipped_count > 0)
-        dlpk_cli_say("  skipped    %s, named above",
-                     dlpk_words_count(report->skipped_count, "file").text);
+    print_count("shrunk", packed->shrunk, "image", "");
+    print_orientation(packed);
+    print_labels(&source->counts, packed);
+    print_count("filtered", packed->filtered, "sample", " out");
+    print_count("skipped", report->skipped_count, "file", ", named above");
 }
 
 static dlpk_status pack_source(const request *r, const dlpk_source *source, double listing_seconds,

@@ -1,5 +1,7 @@
 #include "format/arena.h"
 
+#include <string.h>
+
 /* Anything larger is let go, so that one huge sample does not hold memory for the whole run. */
 enum { SMALLEST_BLOCK = 1024, LARGEST_KEPT = 12 << 20, ALIGNMENT = 16 };
 
@@ -24,6 +26,12 @@ void *dlpk_arena_take(dlpk_arena *arena, size_t size, dlpk_error *error)
     }
     arena->used += size;
     return newest->data + arena->used - size;
+}
+
+void *dlpk_arena_copy(dlpk_arena *arena, const void *data, size_t size, dlpk_error *error)
+{
+    void *copy = dlpk_arena_take(arena, size, error);
+    return copy && size > 0 ? memcpy(copy, data, size) : copy;
 }
 
 static void free_blocks(block *next)

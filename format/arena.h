@@ -13,6 +13,7 @@ typedef struct dlpk_arena {
 
 /* Aligned to 16. NULL, with `error` filled, when memory runs out. */
 void *dlpk_arena_take(dlpk_arena *arena, size_t size, dlpk_error *error);
+void *dlpk_arena_copy(dlpk_arena *arena, const void *data, size_t size, dlpk_error *error);
 void dlpk_arena_reset(dlpk_arena *arena);
 void dlpk_arena_free(dlpk_arena *arena);
 

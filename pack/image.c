@@ -10,7 +10,7 @@ enum { DEFAULT_QUALITY = 90 };
 
 struct dlpk_image_packer {
     dlpk_encode encode;
-    dlpk_exif exif;
+    dlpk_exif exif; /* for the image at hand */
     uint32_t quality, max_side, min_side;
     uint64_t max_pixels;
     dlpk_decoder *decoder;
@@ -28,7 +28,6 @@ dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options,
         return DLPK_ERR_MEMORY;
     *packer = (dlpk_image_packer){
         .encode = options->encode,
-        .exif = options->exif,
         .foreign = foreign,
         .quality = options->quality ? options->quality : DEFAULT_QUALITY,
         .max_side = options->max_side,
@@ -117,13 +116,36 @@ static dlpk_status take_foreign(dlpk_image_packer *packer, const dlpk_value *fil
     return DLPK_OK;
 }
 
-static dlpk_status take_value(dlpk_image_packer *packer, const dlpk_value *value, dlpk_image *image,
-                              dlpk_error *error)
+static dlpk_status check_data(const dlpk_value *value, dlpk_error *error)
 {
     if (!value->data && value->size > 0)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "the image has a size but no data");
-    if (value->ndim == 0 && packer->foreign &&
-        packer->foreign->recognises(value->data, value->size))
+    return DLPK_OK;
+}
+
+static bool is_foreign_file(const dlpk_image_packer *packer, const dlpk_value *value)
+{
+    return value->ndim == 0 && packer->foreign &&
+           packer->foreign->recognises(value->data, value->size);
+}
+
+dlpk_status dlpk_image_measure(const dlpk_image_packer *packer, const dlpk_value *value,
+                               dlpk_image_info *out, dlpk_error *error)
+{
+    DLPK_TRY(check_data(value, error));
+    if (is_foreign_file(packer, value))
+        return packer->foreign->decode(value->data, value->size, packer->max_pixels, out, NULL,
+                                       error);
+    if (value->ndim == 0)
+        return dlpk_image_probe(value->data, value->size, packer->max_pixels, out, error);
+    return describe_pixels(value, packer->max_pixels, out, error);
+}
+
+static dlpk_status take_value(dlpk_image_packer *packer, const dlpk_value *value, dlpk_image *image,
+                              dlpk_error *error)
+{
+    DLPK_TRY(check_data(value, error));
+    if (is_foreign_file(packer, value))
         return take_foreign(packer, value, image, error);
     if (value->ndim == 0)
         return take_file(packer, value->data, value->size, image, error);
@@ -234,9 +256,10 @@ static dlpk_status try_baseline(dlpk_image_packer *packer, dlpk_image *image, dl
     return status == DLPK_ERR_CONTENT ? DLPK_OK : status;
 }
 
-dlpk_status dlpk_image_pack(dlpk_image_packer *packer, const dlpk_value *value,
+dlpk_status dlpk_image_pack(dlpk_image_packer *packer, const dlpk_value *value, dlpk_exif exif,
                             dlpk_stored_image *out, dlpk_image_changes *changes, dlpk_error *error)
 {
+    packer->exif = exif;
     dlpk_image image;
     DLPK_TRY(take_value(packer, value, &image, error));
     dlpk_rect size = choose_size(packer, &image.info);

@@ -26,8 +26,12 @@ dlpk_status dlpk_image_packer_create(const dlpk_writer_options *options,
                                      dlpk_image_packer **out, dlpk_error *error);
 void dlpk_image_packer_destroy(dlpk_image_packer *packer);
 
+/* Reads no more than the headers, and gives the file's own orientation. */
+dlpk_status dlpk_image_measure(const dlpk_image_packer *packer, const dlpk_value *value,
+                               dlpk_image_info *out, dlpk_error *error);
+
 /* `out` points into `value` and the packer, until the next call. Messages give the cause alone. */
-dlpk_status dlpk_image_pack(dlpk_image_packer *packer, const dlpk_value *value,
+dlpk_status dlpk_image_pack(dlpk_image_packer *packer, const dlpk_value *value, dlpk_exif exif,
                             dlpk_stored_image *out, dlpk_image_changes *changes, dlpk_error *error);
 
 #endif

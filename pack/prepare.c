@@ -2,6 +2,9 @@
 
 struct dlpk_preparer {
     const dlpk_schema *schema;
+    dlpk_exif exif;
+    bool labels_follow_image;
+    dlpk_label_mover mover;
     size_t image_field_count;
     dlpk_image_packer **packers; /* by field, as a record needs all its images at once */
     dlpk_record_value *values;
@@ -22,24 +25,6 @@ static dlpk_status check_options(const dlpk_writer_options *options, dlpk_error 
     return DLPK_OK;
 }
 
-static bool is_measured_in_pixels(const dlpk_field *field)
-{
-    return field->meaning == DLPK_MEANING_BOXES || field->meaning == DLPK_MEANING_KEYPOINTS ||
-           field->meaning == DLPK_MEANING_MASK || field->meaning == DLPK_MEANING_POLYGONS ||
-           field->meaning == DLPK_MEANING_RUN_LENGTHS;
-}
-
-static dlpk_status check_shrinkable(const dlpk_schema *schema, dlpk_error *error)
-{
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (is_measured_in_pixels(&schema->fields[i]))
-            return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                             "field '%s' would no longer fit a shrunk image; leave max_side and "
-                             "min_side at 0, and shrink images and labels before adding them",
-                             schema->fields[i].name);
-    return DLPK_OK;
-}
-
 dlpk_status dlpk_prepare_schema(const dlpk_writer_options *options, dlpk_schema **out,
                                 dlpk_error *error)
 {
@@ -53,16 +38,7 @@ dlpk_status dlpk_prepare_schema(const dlpk_writer_options *options, dlpk_schema 
         .metadata = options->metadata,
         .metadata_count = options->metadata_count,
     };
-    dlpk_schema *schema;
-    DLPK_TRY(dlpk_schema_create(&spec, &schema, error));
-    dlpk_status status = DLPK_OK;
-    if (options->max_side || options->min_side)
-        status = check_shrinkable(schema, error);
-    if (status == DLPK_OK)
-        *out = schema;
-    else
-        dlpk_schema_destroy(schema);
-    return status;
+    return dlpk_schema_create(&spec, out, error);
 }
 
 static dlpk_status equip(dlpk_preparer *preparer, const dlpk_writer_options *options,
@@ -79,6 +55,9 @@ static dlpk_status equip(dlpk_preparer *preparer, const dlpk_writer_options *opt
         DLPK_TRY(dlpk_image_packer_create(options, foreign, cpu, &preparer->packers[i], error));
         preparer->image_field_count++;
     }
+    preparer->exif = options->exif;
+    preparer->labels_follow_image = dlpk_labels_follow_image(schema);
+    DLPK_TRY(dlpk_label_mover_init(&preparer->mover, schema, error));
     return dlpk_record_builder_create(schema, cpu, &preparer->builder, error);
 }
 
@@ -105,6 +84,7 @@ void dlpk_preparer_destroy(dlpk_preparer *preparer)
     for (size_t i = 0; preparer->packers && i < preparer->schema->field_count; i++)
         dlpk_image_packer_destroy(preparer->packers[i]);
     dlpk_record_builder_destroy(preparer->builder);
+    dlpk_label_mover_free(&preparer->mover);
     free(preparer->packers);
     free(preparer->values);
     free(preparer);
@@ -119,11 +99,25 @@ void dlpk_pack_counts_add(dlpk_pack_counts *sum, const dlpk_pack_counts *more)
     sum->slow_jpegs += more->slow_jpegs;
     sum->shrunk += more->shrunk;
     sum->turned += more->turned;
+    sum->exif_overruled += more->exif_overruled;
+    sum->exif_unproven += more->exif_unproven;
+    sum->labels_turned += more->labels_turned;
+    sum->boxes.all += more->boxes.all;
+    sum->boxes.outside += more->boxes.outside;
+    sum->boxes.empty += more->boxes.empty;
     sum->filtered += more->filtered;
 }
 
+static dlpk_status name_image(const dlpk_preparer *preparer, size_t field, dlpk_status status,
+                              dlpk_error *error)
+{
+    if (status != DLPK_OK && preparer->image_field_count > 1)
+        dlpk_error_prepend(error, "field '%s': ", preparer->schema->fields[field].name);
+    return status;
+}
+
 static dlpk_status prepare_image(dlpk_preparer *preparer, size_t field, const dlpk_value *value,
-                                 dlpk_pack_counts *counts, dlpk_error *error)
+                                 dlpk_exif exif, dlpk_pack_counts *counts, dlpk_error *error)
 {
     dlpk_stored_image *image = &preparer->values[field].image;
     if (value->is_null) {
@@ -131,12 +125,9 @@ static dlpk_status prepare_image(dlpk_preparer *preparer, size_t field, const dl
         return DLPK_OK;
     }
     dlpk_image_changes changes;
-    dlpk_status status = dlpk_image_pack(preparer->packers[field], value, image, &changes, error);
-    if (status != DLPK_OK) {
-        if (preparer->image_field_count > 1)
-            dlpk_error_prepend(error, "field '%s': ", preparer->schema->fields[field].name);
-        return status;
-    }
+    dlpk_status status =
+        dlpk_image_pack(preparer->packers[field], value, exif, image, &changes, error);
+    DLPK_TRY(name_image(preparer, field, status, error));
     counts->images++;
     counts->bytes += value->size;
     counts->fast_path += image->index != NULL;
@@ -146,16 +137,57 @@ static dlpk_status prepare_image(dlpk_preparer *preparer, size_t field, const dl
     return DLPK_OK;
 }
 
-dlpk_status dlpk_prepare(dlpk_preparer *preparer, const char *key, const dlpk_value *values,
-                         dlpk_record *out, dlpk_pack_counts *counts, dlpk_error *error)
+static dlpk_status prepare_values(dlpk_preparer *preparer, const dlpk_value *values, dlpk_exif exif,
+                                  dlpk_pack_counts *counts, dlpk_error *error)
 {
-    dlpk_pack_counts added = {.samples = 1};
     for (size_t i = 0; i < preparer->schema->field_count; i++) {
         if (preparer->packers[i])
-            DLPK_TRY(prepare_image(preparer, i, &values[i], &added, error));
+            DLPK_TRY(prepare_image(preparer, i, &values[i], exif, counts, error));
         else
             preparer->values[i].value = values[i];
     }
+    return DLPK_OK;
+}
+
+/* The same for a sample whose labels lie on the image in `field`. */
+static dlpk_status prepare_labelled(dlpk_preparer *preparer, const dlpk_value *values, size_t field,
+                                    dlpk_label_frame frame, dlpk_pack_counts *counts,
+                                    dlpk_error *error)
+{
+    dlpk_image_info given;
+    dlpk_status status =
+        dlpk_image_measure(preparer->packers[field], &values[field], &given, error);
+    DLPK_TRY(name_image(preparer, field, status, error));
+    frame = dlpk_frame_complete(frame, preparer->schema, values);
+    dlpk_frame_verdict verdict;
+    DLPK_TRY(dlpk_frame_judge(&frame, &given, preparer->exif, &verdict, error));
+    DLPK_TRY(prepare_values(preparer, values, verdict.exif, counts, error));
+    counts->exif_overruled = verdict.overruled;
+    counts->exif_unproven = verdict.unproven;
+    counts->labels_turned = verdict.label_turn > 1;
+
+    const dlpk_image_info *stored = &preparer->values[field].image.info;
+    dlpk_label_map map = {verdict.width, verdict.height, verdict.label_turn,
+                          dlpk_upright_width(stored), dlpk_upright_height(stored)};
+    return dlpk_labels_move(&preparer->mover, &map, frame.normalised, preparer->values,
+                            &counts->boxes, error);
+}
+
+dlpk_status dlpk_prepare(dlpk_preparer *preparer, const char *key, const dlpk_value *values,
+                         const dlpk_label_frame *frame, dlpk_record *out, dlpk_pack_counts *counts,
+                         dlpk_error *error)
+{
+    size_t first_image = 0, field_count = preparer->schema->field_count;
+    while (first_image < field_count &&
+           (!preparer->packers[first_image] || values[first_image].is_null))
+        first_image++;
+    dlpk_pack_counts added = {.samples = 1};
+    if (preparer->labels_follow_image && first_image < field_count)
+        DLPK_TRY(prepare_labelled(preparer, values, first_image, *frame, &added, error));
+    else
+        DLPK_TRY(prepare_values(preparer, values,
+                                frame->ignores_exif ? DLPK_EXIF_IGNORE : preparer->exif, &added,
+                                error));
     DLPK_TRY(dlpk_record_build(preparer->builder, key, preparer->values, out, error));
     dlpk_pack_counts_add(counts, &added);
     return DLPK_OK;

@@ -2,7 +2,9 @@
 #ifndef DLPK_PACK_PREPARE_H
 #define DLPK_PACK_PREPARE_H
 
+#include "pack/frame.h"
 #include "pack/image.h"
+#include "pack/labels.h"
 
 /* Checks the options, and makes the schema that they describe. */
 dlpk_status dlpk_prepare_schema(const dlpk_writer_options *options, dlpk_schema **out,
@@ -22,14 +24,18 @@ typedef struct dlpk_pack_counts {
     uint64_t fast_path;
     uint64_t slow_jpegs; /* JPEGs without a seek index */
     uint64_t shrunk, turned;
+    uint64_t exif_overruled, exif_unproven; /* samples; see dlpk_frame_verdict */
+    uint64_t labels_turned;
+    dlpk_box_counts boxes;
     uint64_t filtered; /* samples that a filter left out */
 } dlpk_pack_counts;
 
 void dlpk_pack_counts_add(dlpk_pack_counts *sum, const dlpk_pack_counts *more);
 
-/* Takes one value for each field, and adds to `counts` if it succeeds. The caller puts the
- * sample's name in front of a message. */
+/* Takes one value for each field, and adds to `counts` if it succeeds. Labels follow the sample's
+ * first image. The caller puts the sample's name in front of a message. */
 dlpk_status dlpk_prepare(dlpk_preparer *preparer, const char *key, const dlpk_value *values,
-                         dlpk_record *out, dlpk_pack_counts *counts, dlpk_error *error);
+                         const dlpk_label_frame *frame, dlpk_record *out, dlpk_pack_counts *counts,
+                         dlpk_error *error);
 
 #endif

@@ -32,7 +32,7 @@ typedef struct slot {
 typedef struct build {
     const dlpk_source *source;
     dlpk_writer_options options;
-    bool skip_bad;
+    bool labels_decide_exif, skip_bad;
     dlpk_cpu cpu;
     dlpk_schema *schema;
     const char *filter_text;
@@ -183,8 +183,8 @@ static dlpk_status prepare_next(worker *w, slot *s, dlpk_error *error)
         return DLPK_OK;
     }
     if (status == DLPK_OK)
-        status = dlpk_prepare(w->preparer, w->sample.key, w->sample.values, &o->record, &s->counts,
-                              error);
+        status = dlpk_prepare(w->preparer, w->sample.key, w->sample.values, &w->sample.frame,
+                              &o->record, &s->counts, error);
     if (status != DLPK_OK) {
         o->failure = dlpk_alloc(1, sizeof *o->failure, error);
         if (!o->failure)
@@ -219,6 +219,7 @@ static dlpk_status work(void *context, dlpk_error *error)
 {
     build *b = context;
     worker w = {.build = b, .sample_bytes = RUN_BYTES};
+    w.sample.frame.decides_exif = b->labels_decide_exif;
     dlpk_status status = dlpk_preparer_create(b->schema, &b->options, &dlpk_foreign_images, b->cpu,
                                               &w.preparer, error);
     if (status == DLPK_OK)
@@ -285,6 +286,7 @@ dlpk_status dlpk_build(const dlpk_source *source, const char *path,
     build b = {.source = source,
                .options = options->writer,
                .filter_text = options->filter,
+               .labels_decide_exif = options->labels_decide_exif,
                .skip_bad = options->skip_bad,
                .report = report};
     dlpk_crew_init(&b.crew, options->threads, source->sample_count);

@@ -10,7 +10,8 @@ typedef struct dlpk_build_options {
     dlpk_writer_options writer; /* the fields and classes are taken from the source instead */
     const char *filter;
     uint32_t threads;
-    bool skip_bad; /* leave out samples with bad content, rather than stop at the first */
+    bool labels_decide_exif; /* see dlpk_label_frame */
+    bool skip_bad;           /* leave out samples with bad content, rather than stop at the first */
 } dlpk_build_options;
 
 typedef struct dlpk_skipped {

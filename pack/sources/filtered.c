@@ -37,7 +37,11 @@ static dlpk_status give_image(void *context, size_t field, dlpk_stored_image *ou
     } else if (!value->is_null) {
         DLPK_TRY(dlpk_any_image_probe(value->data, value->size, UINT64_MAX, &out->info, error));
     }
-    if (c->exif == DLPK_EXIF_IGNORE)
+    dlpk_label_frame frame = dlpk_frame_complete(c->sample->frame, c->schema, c->sample->values);
+    /* A size that does not fit matters only if the sample is packed. */
+    dlpk_frame_verdict verdict;
+    (void)dlpk_frame_judge(&frame, &out->info, c->exif, &verdict, NULL);
+    if (verdict.exif == DLPK_EXIF_IGNORE)
         out->info.orientation = 1;
     return DLPK_OK;
 }

@@ -3,11 +3,8 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "format/schema.h"
 #include "pack/sources/folder_classes.h"
 
-/* A larger file must start like an image before all of it is read. */
-#define READ_UNSEEN_SIZE (64U << 20)
 #define NO_FOLDER SIZE_MAX
 
 static const dlpk_field_spec fields[] = {{.name = "image", .type = "image"},
@@ -37,19 +34,6 @@ static size_t folder_count(const folder_source *source)
     return source->folders.size / sizeof(dlpk_class_folder);
 }
 
-static dlpk_status read_image(const dlpk_tree *tree, const dlpk_tree_file *file, dlpk_buffer *out,
-                              dlpk_error *error)
-{
-    dlpk_status status = dlpk_tree_read(tree, file, READ_UNSEEN_SIZE, out, error);
-    if (status != DLPK_ERR_LIMIT)
-        return status;
-    bool is_image;
-    DLPK_TRY(dlpk_tree_sniff(tree, file, &is_image, error));
-    if (!is_image)
-        return dlpk_fail(error, DLPK_ERR_CONTENT, "it is no image that dlpack reads");
-    return dlpk_tree_read(tree, file, DLPK_MAX_SAMPLE_SIZE, out, error);
-}
-
 static dlpk_status read_sample(const dlpk_source *base, uint64_t number, dlpk_source_sample *sample,
                                dlpk_error *error)
 {
@@ -58,7 +42,7 @@ static dlpk_status read_sample(const dlpk_source *base, uint64_t number, dlpk_so
     if (base->class_count > 0 && it->folder == NO_FOLDER)
         return dlpk_fail(error, DLPK_ERR_CONTENT, "it lies outside the class folders");
     if (!sample->labels_only)
-        DLPK_TRY(read_image(source->tree, it->file, &sample->bytes, error));
+        DLPK_TRY(dlpk_tree_read_image(source->tree, it->file, &sample->bytes, error));
     sample->key = it->key;
     sample->values[0].data = sample->bytes.data;
     sample->values[0].size = sample->bytes.size;

@@ -106,6 +106,7 @@ static dlpk_status assign(dlpk_tree *tree, const char *path, dlpk_role role,
         if (tree->roots[i].role == DLPK_ROLE_SOURCE)
             marked += mark_in_root(tree, &tree->roots[i], path, role);
     tree->has_labels |= role == DLPK_ROLE_LABELS;
+    tree->has_masks |= role == DLPK_ROLE_MASKS;
     if (marked > 0)
         return DLPK_OK;
     DLPK_TRY(dlpk_tree_add_root(tree, path, role, listener, error));

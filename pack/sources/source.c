@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pack/sources/kinds.h"
+#include "pack/sources/metadata.h"
 #include "pack/sources/roles.h"
 
 static dlpk_status open_tree(dlpk_tree *tree, const dlpk_source_options *options,
@@ -11,7 +12,8 @@ static dlpk_status open_tree(dlpk_tree *tree, const dlpk_source_options *options
     DLPK_TRY(dlpk_roles_list(tree, options, listener, error));
     const dlpk_source_kind *kind;
     DLPK_TRY(dlpk_source_kind_choose(tree, options, &kind, error));
-    return kind->open(tree, options, listener, out, error);
+    DLPK_TRY(kind->open(tree, options, listener, out, error));
+    return dlpk_metadata_settle_flip_pairs(*out, options->flip_pairs, tree, listener, error);
 }
 
 static void free_tree(dlpk_tree *tree)
@@ -56,7 +58,7 @@ dlpk_status dlpk_source_read(const dlpk_source *source, uint64_t number, dlpk_so
     if (!sample->values)
         return DLPK_ERR_MEMORY;
     memset(sample->values, 0, source->field_count * sizeof *sample->values);
-    sample->frame = (dlpk_label_frame){0};
+    sample->frame = (dlpk_label_frame){.decides_exif = sample->frame.decides_exif};
     dlpk_arena_reset(&sample->arena);
     return source->read(source, number, sample, error);
 }

@@ -10,8 +10,8 @@
 /* A sample as its source has it. Start from all zeroes; each read reuses the memory. */
 typedef struct dlpk_source_sample {
     const char *key;
-    dlpk_value *values; /* one for each of the source's fields */
-    dlpk_label_frame frame;
+    dlpk_value *values;     /* one for each of the source's fields */
+    dlpk_label_frame frame; /* the caller sets `decides_exif`, and the source the rest */
     /* Where the source keeps what the values point to. The arena is emptied before each read. */
     dlpk_buffer bytes;
     dlpk_arena arena;

@@ -43,7 +43,7 @@ typedef struct dlpk_tree {
     dlpk_tree_file *files;
     size_t file_count;
     uint64_t hidden_count;
-    bool has_labels; /* the user named label files */
+    bool has_labels, has_masks; /* any file has that role */
 
     dlpk_buffer root_memory, file_memory, strings;
     dlpk_stores *stores;
@@ -65,6 +65,10 @@ bool dlpk_tree_may_label(const dlpk_tree *tree, const dlpk_tree_file *file);
  * than `max_size` bytes DLPK_ERR_LIMIT, both without naming it. */
 dlpk_status dlpk_tree_read(const dlpk_tree *tree, const dlpk_tree_file *file, uint64_t max_size,
                            dlpk_buffer *out, dlpk_error *error);
+
+/* The same for an image of any size that a sample may have. */
+dlpk_status dlpk_tree_read_image(const dlpk_tree *tree, const dlpk_tree_file *file,
+                                 dlpk_buffer *out, dlpk_error *error);
 
 /* The same for a label file, as text_file.h decodes it. Messages name the file. */
 dlpk_status dlpk_tree_read_text(const dlpk_tree *tree, const dlpk_tree_file *file, dlpk_buffer *out,

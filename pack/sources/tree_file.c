@@ -7,10 +7,13 @@
 #include "base/file.h"
 #include "base/names.h"
 #include "codec/codec.h"
+#include "format/schema.h"
 #include "pack/sources/foreign.h"
 #include "pack/sources/text_file.h"
 #include "pack/sources/tree.h"
 
+/* A larger file must start like an image before all of it is read. */
+#define READ_UNSEEN_SIZE (64U << 20)
 #define LARGEST_TEXT (4ULL << 30)
 
 enum { SNIFF_SIZE = 32 };
@@ -86,6 +89,19 @@ dlpk_status dlpk_tree_read(const dlpk_tree *tree, const dlpk_tree_file *file, ui
         return dlpk_fail(error, DLPK_ERR_LIMIT, "the file is past the limit of %" PRIu64 " MiB",
                          max_size >> 20);
     return status;
+}
+
+dlpk_status dlpk_tree_read_image(const dlpk_tree *tree, const dlpk_tree_file *file,
+                                 dlpk_buffer *out, dlpk_error *error)
+{
+    dlpk_status status = dlpk_tree_read(tree, file, READ_UNSEEN_SIZE, out, error);
+    if (status != DLPK_ERR_LIMIT)
+        return status;
+    bool is_image;
+    DLPK_TRY(dlpk_tree_sniff(tree, file, &is_image, error));
+    if (!is_image)
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "it is no image that dlpack reads");
+    return dlpk_tree_read(tree, file, DLPK_MAX_SAMPLE_SIZE, out, error);
 }
 
 dlpk_status dlpk_tree_read_text(const dlpk_tree *tree, const dlpk_tree_file *file, dlpk_buffer *out,

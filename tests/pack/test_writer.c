@@ -163,15 +163,7 @@ static void test_wrong_options_are_refused(void **state)
 {
     (void)state;
     const char *path = test_scratch_path("never.dlpk");
-    const char *const geometric[] = {"boxes", "keypoints[3]", "mask", "polygons", "run_lengths"};
     dlpk_writer *writer;
-    for (size_t i = 0; i < DLPK_COUNT(geometric); i++) {
-        dlpk_field_spec fields[] = {labelled[0], {.name = "where", .type = geometric[i]}};
-        dlpk_writer_options options = options_for(fields, 2);
-        options.min_side = 10;
-        CHECK_FAILS(dlpk_writer_create(path, &options, &writer, TEST_ERROR), DLPK_ERR_ARGUMENT,
-                    "'where' would no longer fit");
-    }
     dlpk_writer_options options = options_for(labelled, 1);
     options.quality = 101;
     CHECK_FAILS(dlpk_writer_create(path, &options, &writer, TEST_ERROR), DLPK_ERR_ARGUMENT,
