@@ -383,7 +383,8 @@ DLPK_API dlpk_status dlpk_loader_save(const dlpk_loader *loader, dlpk_state *out
                                       dlpk_error *error);
 
 /* Goes on exactly where a saved state's `text` left off, with any batch size, thread count and
- * world size. A state of other data, another selection or another order is refused. */
+ * world size. A state of other data, another selection or another order is refused.
+ * Indices or weights that came from a setter may be set again afterwards; see docs/order.md. */
 DLPK_API dlpk_status dlpk_loader_restore(dlpk_loader *loader, const char *text, dlpk_error *error);
 
 /* Totals since the loader was made. Start from DLPK_STATS_INIT. */
