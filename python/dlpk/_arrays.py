@@ -59,7 +59,7 @@ def _unrounded(name: str, value: Any, floats: Array) -> Array:
 
 
 def cast(name: str, array: Array, dtype_name: str) -> Array:
-    """Floats may be rounded to narrower ones. Any other change of a value is refused."""
+    """A float type may round. Any other change of a value is refused."""
     dtype = numpy_dtype(dtype_name)
     if array.dtype == dtype:
         return array

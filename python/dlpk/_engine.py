@@ -166,6 +166,8 @@ class Engine:
             function(self._live(), *arguments)
             self._arrived.clear()
             self._pass = None
+            if not self._owes_calls:
+                self._calls = [call._replace(during_pass=False) for call in self._calls]
             self._note_position()
 
     def change(self, setter: Callable[..., None], options: Options) -> None:

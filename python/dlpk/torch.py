@@ -23,6 +23,9 @@ class Loader(_loader.Loader):
     `world_size=1` turns sharding off. The ranks of a machine share out its processors.
     """
 
+    # A loop may call len() at every step, and sharing out takes a while.
+    _share: tuple[Launch, int] | None = None
+
     def _placement(self, dataset: Dataset, loading: bool) -> Placement:
         needs_ranks = self._world_size != 1 and (self._rank is None or not self._world_size)
         try:
@@ -31,7 +34,9 @@ class Loader(_loader.Loader):
             if needs_ranks:
                 raise
             launch = _ALONE
-        threads = self._threads or _share_of_processors(dataset, launch)
+        if self._share is None or self._share[0] != launch:
+            self._share = launch, self._threads or _share_of_processors(dataset, launch)
+        threads = self._share[1]
         if not needs_ranks:
             return Placement(self._rank or 0, self._world_size, threads)
 

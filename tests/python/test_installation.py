@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -52,8 +51,7 @@ def source(tmp_path_factory):
     )
     succeed(sys.executable, "-m", "build", "--sdist", "--outdir", folder, folder / "checkout")
     (archive,) = folder.glob("dlpk-*.tar.gz")
-    with tarfile.open(archive) as tar:
-        tar.extractall(folder, filter="data")
+    succeed("tar", "-xf", archive, cwd=folder)
     return folder / archive.name.removesuffix(".tar.gz")
 
 

@@ -206,6 +206,25 @@ def test_a_writer_that_is_never_closed_warns(path):
     assert list(path.parent.iterdir()) == []
 
 
+def test_a_forked_child_cannot_spoil_its_parents_pack(path, run):
+    source = """
+        import os, sys, dlpk
+
+        with dlpk.Writer(sys.argv[1], {"value": "int"}) as writer:
+            writer.add(value=1)
+            if os.fork() == 0:
+                try:
+                    writer.add(value=2)
+                except dlpk.StateError as error:
+                    print(error)
+                sys.exit()
+            os.wait()
+            writer.add(value=3)
+    """
+    assert "its own file" in run(source, path)
+    assert [sample["value"] for sample in dlpk.open(path)] == [1, 3]
+
+
 def test_threads_share_a_writer_but_processes_do_not(path):
     with dlpk.Writer(path, {"value": "int"}) as writer, ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: writer.add(value=number), range(300)))
