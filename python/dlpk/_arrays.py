@@ -38,7 +38,7 @@ def numbers(name: str, value: Any) -> Array:
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)
     if array.dtype.kind not in "biuf":
-        raise wrong_type(name, "numbers of at most 64 bits", value)
+        raise wrong_type(name, "numbers of at most 64 bits, alone or in a list or array", value)
     if isinstance(value, list | tuple) and array.dtype == np.float64:
         return _unrounded(name, value, array)
     return array

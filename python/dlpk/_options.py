@@ -29,6 +29,7 @@ ADVICE = {
     "batch_sampler": "use batch_size and drop_last, with shuffle, indices or weights",
     "collate_fn": "batches are stacked already; use transform, a function of the batch's dict",
     "distributed": "set rank and world_size, which dlpk.torch.Loader finds by itself",
+    "decode": "it always decodes, on the CPU, so leave it out",
     "pipelines": "give pipeline a list",
 }
 

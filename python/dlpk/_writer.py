@@ -86,6 +86,8 @@ class Writer:
                 overwrite=_checks.flag("overwrite", overwrite),
             )
         except ExistingFileError as error:
+            if not os.path.isfile(encoded_path):
+                raise
             message = f"{self._path}: the file exists; pass overwrite=True to replace it"
             raise file_error(error.errno, message) from None
         self._fields = {row[0]: Field(*row) for row in _native.writer_fields(self._handle)}
