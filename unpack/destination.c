@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -114,40 +113,65 @@ dlpk_status dlpk_destination_check(const dlpk_destination *destination, const ch
     return DLPK_OK;
 }
 
-/* An existing file is replaced by renaming, which leaves alone whatever it is linked to. */
-static dlpk_status write_in(int folder, const char *name, char *shown, bool overwrite,
-                            const void *data, size_t size, dlpk_error *error)
+static ssize_t write_block(void *context, const char *data, size_t size)
 {
-    char temporary[64];
-    const char *created = name;
-    dlpk_file file = {shown, openat(folder, name, FILE_FLAGS, 0666)};
-    if (file.fd < 0 && errno == EEXIST && overwrite) {
-        snprintf(temporary, sizeof temporary, ".dlpack-%ld.tmp", (long)getpid());
-        created = temporary;
-        file.fd = openat(folder, created, FILE_FLAGS, 0666);
+    dlpk_new_file *file = context;
+    if (file->failure.status != DLPK_OK ||
+        dlpk_file_write_at(&file->file, data, size, file->size, &file->failure) != DLPK_OK)
+        return 0;
+    file->size += size;
+    return (ssize_t)size;
+}
+
+dlpk_status dlpk_new_file_begin(const dlpk_destination *destination, const char *path,
+                                dlpk_new_file *out, dlpk_error *error)
+{
+    *out = (dlpk_new_file){.name = path, .file.fd = -1};
+    out->folder = open_parent(destination, &out->name, true);
+    if (out->folder < 0)
+        return fail_at_folder(destination, path, out->name, error);
+    out->file.name = dlpk_format(error, "%s/%s", destination->root.name, path);
+    if (!out->file.name)
+        return DLPK_ERR_MEMORY;
+    out->created = out->name;
+    out->file.fd = openat(out->folder, out->created, FILE_FLAGS, 0666);
+    /* An existing file is replaced by renaming, which leaves alone whatever it is linked to. */
+    if (out->file.fd < 0 && errno == EEXIST && destination->overwrite) {
+        snprintf(out->temporary, sizeof out->temporary, ".dlpack-%d.tmp", getpid());
+        out->created = out->temporary;
+        out->file.fd = openat(out->folder, out->created, FILE_FLAGS, 0666);
     }
-    if (file.fd < 0)
-        return dlpk_fail_errno(error, "cannot create %s", shown);
-    dlpk_status status = dlpk_file_write_at(&file, data, size, 0, error);
-    if (close(file.fd) != 0 && status == DLPK_OK)
-        status = dlpk_fail_errno(error, "cannot write %s", shown);
-    if (status == DLPK_OK && created != name && renameat(folder, created, folder, name) != 0)
-        status = dlpk_fail_errno(error, "cannot replace %s", shown);
+    if (out->file.fd < 0)
+        return dlpk_fail_errno(error, "cannot create %s", out->file.name);
+    out->stream = fopencookie(out, "w", (cookie_io_functions_t){.write = write_block});
+    return out->stream ? DLPK_OK : dlpk_fail_memory(error);
+}
+
+static dlpk_status settle(dlpk_new_file *file, dlpk_status status, dlpk_error *error)
+{
+    if (file->stream)
+        fclose(file->stream);
+    if (file->failure.status != DLPK_OK) {
+        status = file->failure.status;
+        if (error)
+            *error = file->failure;
+    }
+    if (close(file->file.fd) != 0 && status == DLPK_OK)
+        status = dlpk_fail_errno(error, "cannot write %s", file->file.name);
+    if (status == DLPK_OK && file->created != file->name &&
+        renameat(file->folder, file->created, file->folder, file->name) != 0)
+        status = dlpk_fail_errno(error, "cannot replace %s", file->file.name);
     if (status != DLPK_OK)
-        unlinkat(folder, created, 0);
+        unlinkat(file->folder, file->created, 0);
     return status;
 }
 
-dlpk_status dlpk_destination_write(const dlpk_destination *destination, const char *path,
-                                   const void *data, size_t size, dlpk_error *error)
+dlpk_status dlpk_new_file_end(dlpk_new_file *file, dlpk_status status, dlpk_error *error)
 {
-    const char *name = path;
-    int folder = open_parent(destination, &name, true);
-    if (folder < 0)
-        return fail_at_folder(destination, path, name, error);
-    char shown[2 * PATH_MAX];
-    snprintf(shown, sizeof shown, "%s/%s", destination->root.name, path);
-    dlpk_status status = write_in(folder, name, shown, destination->overwrite, data, size, error);
-    close(folder);
+    if (file->file.fd >= 0)
+        status = settle(file, status, error);
+    if (file->folder >= 0)
+        close(file->folder);
+    free(file->file.name);
     return status;
 }

@@ -3,6 +3,8 @@
 #ifndef DLPK_UNPACK_DESTINATION_H
 #define DLPK_UNPACK_DESTINATION_H
 
+#include <stdio.h>
+
 #include "base/file.h"
 
 typedef struct dlpk_destination {
@@ -20,8 +22,24 @@ void dlpk_destination_close(dlpk_destination *destination);
 dlpk_status dlpk_destination_check(const dlpk_destination *destination, const char *path,
                                    dlpk_error *error);
 
-/* A failure leaves no partial file, and an existing one as it was. */
-dlpk_status dlpk_destination_write(const dlpk_destination *destination, const char *path,
-                                   const void *data, size_t size, dlpk_error *error);
+/* A file on its way into the folder. It must not move until it is ended. */
+typedef struct dlpk_new_file {
+    FILE *stream; /* write to this; its failures come up at the end */
+    uint64_t size;
+
+    dlpk_file file;
+    int folder;
+    const char *name, *created; /* in the folder: at the end, and meanwhile */
+    char temporary[32];
+    dlpk_error failure;
+} dlpk_new_file;
+
+/* `path` must last until the end, which is due even if this fails. One file is made at a time. */
+dlpk_status dlpk_new_file_begin(const dlpk_destination *destination, const char *path,
+                                dlpk_new_file *out, dlpk_error *error);
+
+/* `status` is how the writing went. A failure leaves no partial file, and an existing one as it
+ * was. */
+dlpk_status dlpk_new_file_end(dlpk_new_file *file, dlpk_status status, dlpk_error *error);
 
 #endif

@@ -149,3 +149,21 @@ void dlpk_print_json_value(FILE *stream, const dlpk_field *field, const dlpk_val
     else
         print_list(stream, field, value, 0, 0, value->length);
 }
+
+static ssize_t append_block(void *buffer, const char *data, size_t size)
+{
+    return dlpk_buffer_append(buffer, data, size, NULL) == DLPK_OK ? (ssize_t)size : 0;
+}
+
+FILE *dlpk_buffer_stream(dlpk_buffer *buffer)
+{
+    return fopencookie(buffer, "w", (cookie_io_functions_t){.write = append_block});
+}
+
+dlpk_status dlpk_buffer_stream_close(FILE *stream, dlpk_error *error)
+{
+    bool sound = stream && !ferror(stream);
+    if (stream && fclose(stream) != 0)
+        sound = false;
+    return sound ? DLPK_OK : dlpk_fail_memory(error);
+}

@@ -33,6 +33,12 @@ static dlpk_status take(dlpk_paths *paths, const char *path, dlpk_error *error)
     return kept ? DLPK_OK : dlpk_fail_memory(error);
 }
 
+dlpk_status dlpk_paths_take(dlpk_paths *paths, const char *name, bool *was_free, dlpk_error *error)
+{
+    *was_free = tfind(name, &paths->taken, compare_paths) == NULL;
+    return take(paths, name, error);
+}
+
 /* Writes a name with `mark` before its extension, cutting its stem to what file systems allow. */
 static void write_name(char *out, const char *name, size_t size, const char *mark)
 {

@@ -15,6 +15,9 @@ typedef struct dlpk_paths {
  * "." go, ".." becomes "__", what is too long is cut, and a taken name gets "~" and `number`. */
 dlpk_status dlpk_paths_claim(dlpk_paths *paths, const char *wanted, uint64_t number,
                              char out[PATH_MAX], dlpk_error *error);
+
+/* Takes a name as it is, unless `*was_free` comes back false. */
+dlpk_status dlpk_paths_take(dlpk_paths *paths, const char *name, bool *was_free, dlpk_error *error);
 void dlpk_paths_free(dlpk_paths *paths);
 
 #endif
