@@ -45,7 +45,7 @@ OTHER_ISAS := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || un
 sources = $(sort $(filter-out $(OTHER_ISAS),$(wildcard $(addsuffix /*.c,$1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 
-LIB_SOURCES := $(call sources,base format codec codec/jpeg transform transform/ops loader \
+LIB_SOURCES := $(call sources,base format codec codec/jpeg transform transform/ops transform/labels loader \
 	loader/cpu pack)
 TOOL_SOURCES := $(filter-out cli/main.c,$(call sources,pack/sources unpack bench cli))
 SUPPORT_SOURCES := $(call sources,tests/support)

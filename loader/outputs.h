@@ -4,7 +4,7 @@
 
 #include "loader/pool.h"
 #include "loader/provider.h"
-#include "transform/labels.h"
+#include "transform/labels/classes.h"
 
 #define DLPK_NO_FIELD SIZE_MAX
 

@@ -60,10 +60,10 @@ static void write_size(int64_t *out, int32_t width, int32_t height)
     out[1] = width;
 }
 
-static void write_matrix(float *out, const dlpk_tile *tile)
+static void write_matrix(float *out, const dlpk_matrix *matrix)
 {
     for (int i = 0; i < 6; i++)
-        out[i] = (float)tile->matrix[i / 3][i % 3];
+        out[i] = (float)matrix->at[i / 3][i % 3];
 }
 
 static dlpk_status write_text(const row_work *work, size_t at, dlpk_error *error)
@@ -92,7 +92,7 @@ static dlpk_status write_numbers(const row_work *work, size_t at, dlpk_error *er
         *(uint8_t *)out = work->valid;
         return DLPK_OK;
     case DLPK_OUTPUT_MATRIX:
-        write_matrix(out, &plan->tiles[0]);
+        write_matrix(out, &plan->trails[0].matrix);
         return DLPK_OK;
     case DLPK_OUTPUT_ORIGINAL_SIZE:
         write_size(out, dlpk_upright_width(info), dlpk_upright_height(info));

@@ -100,6 +100,7 @@ dlpk_status dlpk_check_steps(const dlpk_lexer *lexer, dlpk_step *first, dlpk_che
     for (dlpk_step *step = first; step; step = step->next) {
         dlpk_outlook before = checker->outlook;
         DLPK_TRY(check_options(lexer, step->first_option, checker));
+        checker->is_option = is_option;
         checker->by_chance = is_option || step->probability < 1;
         dlpk_status status = check_step(step, checker);
         if (status != DLPK_OK) {

@@ -14,6 +14,10 @@
 /* Positions have 32 bits after the point. */
 #define DLPK_POSITION_ONE (1LL << 32)
 
+/* A centre that falls exactly between two pixels takes the later one, as seen by the step. This is
+ * more than positions are off by, and less than lies between any other centre and an edge. */
+#define DLPK_NEAREST_NUDGE 0x1p-17
+
 /* Up to four positive weights are accurate enough in 8 bits, which halves the work. */
 #define DLPK_COARSE_BITS 8
 

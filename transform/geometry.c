@@ -5,10 +5,6 @@
 #include "transform/filter.h"
 #include "transform/view.h"
 
-/* A centre that falls exactly between two pixels takes the later one, as seen by the step. This is
- * more than positions are off by, and less than lies between any other centre and an edge. */
-#define NEAREST_NUDGE 0x1p-17
-
 /* Keeps rounding errors from widening a range by a whole pixel. */
 #define TOLERANCE 1e-6
 
@@ -19,15 +15,6 @@ static void to_stored(const dlpk_geometry *geometry, const int32_t upright[2], i
     stored[DLPK_Y] = upright[!transposed];
 }
 
-/* Notes that a step takes coordinate u to `factor` * u + `shift`, in a picture of `size`. */
-static void follow(dlpk_geometry *geometry, int axis, double factor, double shift, int32_t size)
-{
-    double *row = geometry->tile->matrix[axis];
-    for (int column = 0; column < 3; column++)
-        row[column] = row[column] * factor + (column == 2 ? shift : 0);
-    geometry->size[axis] = size;
-}
-
 void dlpk_geometry_start(dlpk_geometry *geometry, const dlpk_image_info *image, dlpk_tile *tile)
 {
     *geometry = (dlpk_geometry){
@@ -35,7 +22,7 @@ void dlpk_geometry_start(dlpk_geometry *geometry, const dlpk_image_info *image, 
         .size = {dlpk_upright_width(image), dlpk_upright_height(image)},
     };
     memset(tile, 0, sizeof *tile);
-    tile->matrix[DLPK_X][DLPK_X] = tile->matrix[DLPK_Y][DLPK_Y] = 1;
+    tile->feeds = DLPK_TO_OUTPUT;
     tile->resize.axis[DLPK_X] = (dlpk_resize_axis){0, 1, image->width, image->width};
     tile->resize.axis[DLPK_Y] = (dlpk_resize_axis){0, 1, image->height, image->height};
     dlpk_view_reset(&tile->after, (int32_t[]){image->width, image->height});
@@ -51,7 +38,14 @@ void dlpk_geometry_start(dlpk_geometry *geometry, const dlpk_image_info *image, 
 void dlpk_geometry_flip(dlpk_geometry *geometry, int axis)
 {
     dlpk_view_flip(&geometry->tile->after, axis ^ geometry->tile->transposed);
-    follow(geometry, axis, -1, geometry->size[axis], geometry->size[axis]);
+}
+
+void dlpk_geometry_transpose(dlpk_geometry *geometry)
+{
+    int32_t width = geometry->size[DLPK_X];
+    geometry->size[DLPK_X] = geometry->size[DLPK_Y];
+    geometry->size[DLPK_Y] = width;
+    geometry->tile->transposed = !geometry->tile->transposed;
 }
 
 void dlpk_geometry_crop(dlpk_geometry *geometry, const int32_t corner[2], const int32_t size[2],
@@ -62,7 +56,7 @@ void dlpk_geometry_crop(dlpk_geometry *geometry, const int32_t corner[2], const 
     to_stored(geometry, size, stored_size);
     dlpk_view_crop(&geometry->tile->after, stored_corner, stored_size, padding);
     for (int axis = 0; axis < 2; axis++)
-        follow(geometry, axis, 1, -corner[axis], size[axis]);
+        geometry->size[axis] = size[axis];
 }
 
 /* Padding has to pass through the filter, so the view so far becomes the resize's input. */
@@ -126,8 +120,6 @@ void dlpk_geometry_resize(dlpk_geometry *geometry, const int32_t size[2],
                           dlpk_interpolation interpolation, bool antialias)
 {
     dlpk_tile *tile = geometry->tile;
-    if (size[DLPK_X] == geometry->size[DLPK_X] && size[DLPK_Y] == geometry->size[DLPK_Y])
-        return;
     if (!geometry->resized && !dlpk_view_is_plain(&tile->after))
         move_view_before_resize(tile);
     geometry->resized = true;
@@ -135,7 +127,7 @@ void dlpk_geometry_resize(dlpk_geometry *geometry, const int32_t size[2],
     tile->resize.antialias = antialias;
     for (int axis = 0; axis < 2; axis++) {
         stretch_axis(geometry, axis ^ tile->transposed, size[axis]);
-        follow(geometry, axis, (double)size[axis] / geometry->size[axis], 0, size[axis]);
+        geometry->size[axis] = size[axis];
     }
 }
 
@@ -162,7 +154,7 @@ static void trim_resize(dlpk_geometry *geometry, int axis)
     trim_view(&tile->after, axis, &skipped, &resize->count);
     resize->start += skipped * resize->scale;
     if (tile->resize.interpolation == DLPK_NEAREST)
-        resize->start += geometry->direction[axis] * NEAREST_NUDGE;
+        resize->start += geometry->direction[axis] * DLPK_NEAREST_NUDGE;
 
     int32_t first = skipped, size = resize->count;
     if (geometry->resized) {

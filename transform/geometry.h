@@ -16,13 +16,15 @@ typedef struct dlpk_geometry {
 
 void dlpk_geometry_start(dlpk_geometry *geometry, const dlpk_image_info *image, dlpk_tile *tile);
 void dlpk_geometry_flip(dlpk_geometry *geometry, int axis);
+void dlpk_geometry_transpose(dlpk_geometry *geometry);
 
 /* As dlpk_view_crop. `padding` may be NULL for a crop that stays inside the picture. At most
  * DLPK_MAX_LAYERS crops may pad. */
 void dlpk_geometry_crop(dlpk_geometry *geometry, const int32_t corner[2], const int32_t size[2],
                         const dlpk_layer *padding);
 
-/* Padding that was added since an earlier resize must be constant. */
+/* `size` differs from the picture's. Padding that was added since an earlier resize must be
+ * constant. */
 void dlpk_geometry_resize(dlpk_geometry *geometry, const int32_t size[2],
                           dlpk_interpolation interpolation, bool antialias);
 

@@ -106,12 +106,29 @@ dlpk_status dlpk_parse_map_entry(dlpk_lexer *lexer, dlpk_token *from, dlpk_token
  */
 static dlpk_status pass_map(dlpk_lexer *lexer, dlpk_argument *out)
 {
-    out->map = lexer->token;
+    out->start = lexer->token;
     DLPK_TRY(dlpk_lexer_next(lexer));
     do {
         dlpk_token from, to;
         DLPK_TRY(dlpk_parse_map_entry(lexer, &from, &to));
     } while (!at(lexer, "}"));
+    return dlpk_lexer_next(lexer);
+}
+
+dlpk_status dlpk_parse_classes(dlpk_lexer *lexer, dlpk_class_visitor *visit, void *context)
+{
+    const char *close = at(lexer, "(") ? ")" : at(lexer, "[") ? "]" : NULL;
+    if (close)
+        DLPK_TRY(dlpk_lexer_next(lexer));
+    do {
+        dlpk_token class;
+        DLPK_TRY(read_class(lexer, &class));
+        if (visit)
+            DLPK_TRY(visit(context, &class));
+        if (!close)
+            return DLPK_OK;
+        DLPK_TRY(pass_comma(lexer, close));
+    } while (!at(lexer, close));
     return dlpk_lexer_next(lexer);
 }
 
@@ -151,6 +168,10 @@ static dlpk_status read_value(dlpk_lexer *lexer, const dlpk_step *step,
     dlpk_nearest nearest = {0};
     char word[64];
     bool suits = false;
+    if (parameter->type->takes_classes && !at(lexer, "none") && !at(lexer, "None")) {
+        out->start = start;
+        return dlpk_parse_classes(lexer, NULL, NULL);
+    }
     if (start.kind == DLPK_TOKEN_NAME || start.kind == DLPK_TOKEN_STRING) {
         DLPK_TRY(read_word(lexer, word, sizeof word));
         suits = word_suits(word, parameter->type, out, &nearest);

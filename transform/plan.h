@@ -7,24 +7,33 @@
  * Colour steps and warps add passes. Each takes the whole upright picture so far, applies its ops,
  * and sends it along the same way again, for the flips and crops that were written after them.
  *
+ * A mosaic has four tiles, each with an image and maybe passes of its own. They end side by side in
+ * the picture of a further pass. Labels follow a tile's trail instead of all this.
+ *
  * Users of the renderer need only the plan's size and each tile's window. */
 #ifndef DLPK_TRANSFORM_PLAN_H
 #define DLPK_TRANSFORM_PLAN_H
 
 #include "base/image.h"
+#include "transform/labels/trail.h"
 #include "transform/ops/ops.h"
 
-#define DLPK_MAX_TILES 1
+#define DLPK_MAX_TILES 4
 #define DLPK_MAX_LAYERS 4
+/* These four are on the way of one image. */
 #define DLPK_MAX_PASSES 4
 #define DLPK_MAX_OPS 24
 #define DLPK_MAX_PATCHES 8
+#define DLPK_MAX_BOX_FILTERS 4
+
 #define DLPK_MAX_MIXES 4
 /* Of any picture on the way, along either axis; and of the output in all. */
 #define DLPK_MAX_SIDE (1 << 30)
 #define DLPK_MAX_OUTPUT_PIXELS (1LL << 30)
 
-enum { DLPK_X, DLPK_Y };
+_Static_assert(DLPK_MAX_OPS + DLPK_MAX_BOX_FILTERS < DLPK_MAX_LEGS, "a trail must hold them");
+
+#define DLPK_TO_OUTPUT (-1)
 
 typedef enum dlpk_interpolation { DLPK_BILINEAR, DLPK_NEAREST, DLPK_BICUBIC } dlpk_interpolation;
 
@@ -71,8 +80,8 @@ typedef struct dlpk_resize {
 typedef struct dlpk_tile {
     dlpk_rect window; /* all that must be decoded, in stored pixels; never empty */
     dlpk_rect place;
-    double matrix[2][3]; /* continuous (x, y, 1) of the upright image to (x, y) of the output */
-    dlpk_view before;    /* has no layers unless padding goes into the resize */
+    int32_t feeds;    /* the pass in whose picture `place` lies, or DLPK_TO_OUTPUT */
+    dlpk_view before; /* has no layers unless padding goes into the resize */
     dlpk_resize resize;
     dlpk_view after;
     bool transposed;
@@ -81,7 +90,7 @@ typedef struct dlpk_tile {
 typedef struct dlpk_pass {
     int32_t width, height; /* of the picture that it takes */
     int32_t first_op, op_count;
-    dlpk_tile tile; /* its window lies in that picture, and its matrix means nothing */
+    dlpk_tile tile; /* its window lies in that picture */
 } dlpk_pass;
 
 /* An erased rectangle. */
@@ -96,15 +105,16 @@ typedef struct dlpk_patch {
     uint64_t key;
 } dlpk_patch;
 
-/* Entries beyond a count are not initialised. */
+/* Entries beyond a count are not initialised. They are most of it, so pass it by address. */
 typedef struct dlpk_plan {
     int32_t width, height; /* of the output */
     uint32_t value_steps;  /* bit n: the pipeline's nth normalize applies */
     int32_t tile_count, pass_count, patch_count;
     dlpk_tile tiles[DLPK_MAX_TILES];
-    dlpk_patch patches[DLPK_MAX_PATCHES];
-    dlpk_pass passes[DLPK_MAX_PASSES];
-    dlpk_op ops[DLPK_MAX_OPS];
+    dlpk_trail trails[DLPK_MAX_TILES];
+    dlpk_patch patches[DLPK_MAX_TILES * DLPK_MAX_PATCHES];
+    dlpk_pass passes[DLPK_MAX_TILES * DLPK_MAX_PASSES]; /* each after those that feed it */
+    dlpk_op ops[DLPK_MAX_TILES * DLPK_MAX_OPS];
 } dlpk_plan;
 
 /* Each row of a batch keeps `share` of itself, and takes the rest from the row before it. */

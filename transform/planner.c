@@ -1,43 +1,85 @@
 #include "transform/planner.h"
 
-#include <string.h>
-
 void dlpk_planner_start(dlpk_planner *planner, const dlpk_image_info *image, dlpk_plan *plan,
                         dlpk_error *error)
 {
     *planner = (dlpk_planner){.plan = plan, .error = error};
     plan->value_steps = 0;
-    plan->tile_count = 1;
-    plan->pass_count = plan->patch_count = 0;
-    dlpk_geometry_start(&planner->geometry, image, &plan->tiles[0]);
+    plan->tile_count = plan->pass_count = plan->patch_count = 0;
+    dlpk_planner_start_tile(planner, image);
+}
+
+void dlpk_planner_start_tile(dlpk_planner *planner, const dlpk_image_info *image)
+{
+    dlpk_plan *plan = planner->plan;
+    int32_t tile = planner->first_trail = plan->tile_count++;
+    dlpk_geometry_start(&planner->geometry, image, &plan->tiles[tile]);
+    dlpk_trail_start(&plan->trails[tile], planner->geometry.size);
 }
 
 void dlpk_planner_finish(dlpk_planner *planner)
 {
-    dlpk_plan *plan = planner->plan;
-    const dlpk_tile *last = planner->geometry.tile;
     dlpk_geometry_finish(&planner->geometry);
-    plan->width = last->place.width;
-    plan->height = last->place.height;
-    if (plan->pass_count > 0)
-        memcpy(plan->tiles[0].matrix, last->matrix, sizeof last->matrix);
+    planner->plan->width = planner->geometry.size[DLPK_X];
+    planner->plan->height = planner->geometry.size[DLPK_Y];
 }
 
-/* Ends the last tile. Its matrix goes on in the new one. */
-static void start_pass(dlpk_planner *planner)
+/* Notes for the labels that a step has mapped the picture into one of `size`. */
+static void follow(dlpk_planner *planner, const dlpk_matrix *step, const int32_t size[2])
+{
+    for (int32_t tile = planner->first_trail; tile < planner->plan->tile_count; tile++)
+        dlpk_trail_follow(&planner->plan->trails[tile], step, size);
+}
+
+static void follow_shift(dlpk_planner *planner, int32_t x, int32_t y, const int32_t size[2])
+{
+    follow(planner, &(dlpk_matrix){{{1, 0, x}, {0, 1, y}}}, size);
+}
+
+static void feed_if_loose(dlpk_tile *tile, int32_t pass)
+{
+    if (tile->feeds == DLPK_TO_OUTPUT)
+        tile->feeds = pass;
+}
+
+/* Starts a pass on a picture of `size`, which no tile feeds yet. */
+static void add_pass(dlpk_planner *planner, const int32_t size[2])
 {
     dlpk_plan *plan = planner->plan;
-    const dlpk_tile *last = planner->geometry.tile;
-    dlpk_geometry_finish(&planner->geometry);
     dlpk_pass *pass = &plan->passes[plan->pass_count++];
-    pass->width = last->place.width;
-    pass->height = last->place.height;
+    pass->width = size[DLPK_X];
+    pass->height = size[DLPK_Y];
     pass->first_op = plan->pass_count > 1 ? pass[-1].first_op + pass[-1].op_count : 0;
     pass->op_count = 0;
     dlpk_image_info picture = {pass->width, pass->height, .orientation = 1};
     dlpk_geometry_start(&planner->geometry, &picture, &pass->tile);
-    memcpy(pass->tile.matrix, last->matrix, sizeof last->matrix);
     planner->erased = false;
+}
+
+static void start_pass(dlpk_planner *planner)
+{
+    dlpk_geometry_finish(&planner->geometry);
+    planner->geometry.tile->feeds = planner->plan->pass_count;
+    add_pass(planner, planner->geometry.size);
+}
+
+void dlpk_planner_place_tile(dlpk_planner *planner, const int32_t corner[2],
+                             const int32_t joint_size[2])
+{
+    dlpk_plan *plan = planner->plan;
+    dlpk_geometry_finish(&planner->geometry);
+    planner->geometry.tile->place.x = corner[DLPK_X];
+    planner->geometry.tile->place.y = corner[DLPK_Y];
+    follow_shift(planner, corner[DLPK_X], corner[DLPK_Y], joint_size);
+    if (plan->tile_count < DLPK_MAX_TILES)
+        return;
+    for (int32_t i = 0; i < plan->tile_count; i++)
+        feed_if_loose(&plan->tiles[i], plan->pass_count);
+    for (int32_t i = 0; i < plan->pass_count; i++)
+        feed_if_loose(&plan->passes[i].tile, plan->pass_count);
+    add_pass(planner, joint_size);
+    planner->takes_ops = true;
+    planner->first_trail = 0;
 }
 
 /* Erased levels are pixels like any other, so they have to be painted before they move. */
@@ -68,6 +110,24 @@ void dlpk_planner_flip(dlpk_planner *planner, int axis)
 {
     dlpk_geometry_flip(start_moving(planner), axis);
     move_patches(planner->plan, axis, true, 0, planner->geometry.size[axis]);
+    dlpk_matrix mirror = DLPK_IDENTITY;
+    mirror.at[axis][axis] = -1;
+    mirror.at[axis][2] = planner->geometry.size[axis];
+    follow(planner, &mirror, planner->geometry.size);
+}
+
+void dlpk_planner_transpose(dlpk_planner *planner)
+{
+    dlpk_plan *plan = planner->plan;
+    dlpk_geometry_transpose(start_moving(planner));
+    for (dlpk_patch *patch = plan->patches; patch < plan->patches + plan->patch_count; patch++) {
+        if (!patch->is_value)
+            continue;
+        dlpk_rect rect = patch->rect;
+        patch->rect = (dlpk_rect){rect.y, rect.x, rect.height, rect.width};
+        patch->pass = plan->pass_count;
+    }
+    follow(planner, &(dlpk_matrix){{{0, 1, 0}, {1, 0, 0}}}, planner->geometry.size);
 }
 
 void dlpk_planner_crop(dlpk_planner *planner, const int32_t corner[2], const int32_t size[2],
@@ -76,12 +136,37 @@ void dlpk_planner_crop(dlpk_planner *planner, const int32_t corner[2], const int
     dlpk_geometry_crop(start_moving(planner), corner, size, padding);
     for (int axis = 0; axis < 2; axis++)
         move_patches(planner->plan, axis, false, corner[axis], size[axis]);
+    follow_shift(planner, -corner[DLPK_X], -corner[DLPK_Y], size);
+}
+
+void dlpk_planner_crop_padded(dlpk_planner *planner, const dlpk_step *step, const int32_t corner[2],
+                              const int32_t size[2])
+{
+    dlpk_layer padding = step->prepared.padding;
+    padding.fill_is_value =
+        dlpk_pads_with_value(step, planner->floats, planner->plan->value_steps != 0);
+    dlpk_planner_crop(planner, corner, size, &padding);
 }
 
 void dlpk_planner_resize(dlpk_planner *planner, const int32_t size[2],
                          dlpk_interpolation interpolation, bool antialias)
 {
-    dlpk_geometry_resize(start_moving(planner), size, interpolation, antialias);
+    dlpk_geometry *geometry = start_moving(planner);
+    if (size[DLPK_X] == geometry->size[DLPK_X] && size[DLPK_Y] == geometry->size[DLPK_Y])
+        return;
+    dlpk_matrix stretch = DLPK_IDENTITY;
+    for (int axis = 0; axis < 2; axis++)
+        stretch.at[axis][axis] = (double)size[axis] / geometry->size[axis];
+    dlpk_geometry_resize(geometry, size, interpolation, antialias);
+    follow(planner, &stretch, size);
+    for (int32_t tile = planner->first_trail; tile < planner->plan->tile_count; tile++)
+        dlpk_trail_resample(&planner->plan->trails[tile]);
+}
+
+void dlpk_planner_filter_boxes(dlpk_planner *planner, int32_t filter)
+{
+    for (int32_t tile = planner->first_trail; tile < planner->plan->tile_count; tile++)
+        dlpk_trail_filter(&planner->plan->trails[tile], filter);
 }
 
 void dlpk_planner_add_op(dlpk_planner *planner, dlpk_op op)
@@ -98,14 +183,7 @@ void dlpk_planner_warp(dlpk_planner *planner, const dlpk_affine *affine, bool bi
 {
     dlpk_matrix warp = dlpk_affine_matrix(affine);
     dlpk_planner_add_op(planner, dlpk_op_warp(&warp, planner->geometry.size, bilinear, fill));
-    double(*matrix)[3] = planner->geometry.tile->matrix;
-    for (int column = 0; column < 3; column++) {
-        double x = matrix[DLPK_X][column], y = matrix[DLPK_Y][column];
-        for (int axis = 0; axis < 2; axis++) {
-            const double *by = warp.at[axis];
-            matrix[axis][column] = by[0] * x + by[1] * y + (column == 2 ? by[2] : 0);
-        }
-    }
+    follow(planner, &warp, planner->geometry.size);
 }
 
 void dlpk_planner_erase(dlpk_planner *planner, dlpk_patch patch)

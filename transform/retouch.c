@@ -8,19 +8,11 @@ static dlpk_target picture_as_target(const dlpk_planes *picture)
                          .format = {DLPK_UINT8, picture->channels, false}, .is_scratch = true};
 }
 
-/* Makes room for what pass `number` takes. After the last pass that is the output. */
-static dlpk_status make_input(dlpk_retoucher *retoucher, const dlpk_plan *plan, int32_t number,
-                              const dlpk_target *output, dlpk_target *out, dlpk_error *error)
+static dlpk_target target_of(const dlpk_retoucher *retoucher, const dlpk_tile *tile,
+                             const dlpk_target *output)
 {
-    if (number == plan->pass_count) {
-        *out = *output;
-        return DLPK_OK;
-    }
-    const dlpk_pass *pass = &plan->passes[number];
-    DLPK_TRY(dlpk_planes_make(&retoucher->memory[number % 2], pass->width, pass->height,
-                              output->format.channels, &retoucher->picture, error));
-    *out = picture_as_target(&retoucher->picture);
-    return DLPK_OK;
+    return tile->feeds == DLPK_TO_OUTPUT ? *output
+                                         : picture_as_target(&retoucher->pictures[tile->feeds]);
 }
 
 static void paint_patches(const dlpk_plan *plan, int32_t pass, const dlpk_target *target)
@@ -33,7 +25,13 @@ static void paint_patches(const dlpk_plan *plan, int32_t pass, const dlpk_target
 dlpk_status dlpk_retouch_begin(dlpk_retoucher *retoucher, const dlpk_plan *plan,
                                const dlpk_target *output, dlpk_target *for_tiles, dlpk_error *error)
 {
-    return make_input(retoucher, plan, 0, output, for_tiles, error);
+    for (int32_t i = 0; i < plan->pass_count; i++)
+        DLPK_TRY(dlpk_planes_make(&retoucher->memory[i], plan->passes[i].width,
+                                  plan->passes[i].height, output->format.channels,
+                                  &retoucher->pictures[i], error));
+    for (int32_t i = 0; i < plan->tile_count; i++)
+        for_tiles[i] = target_of(retoucher, &plan->tiles[i], output);
+    return DLPK_OK;
 }
 
 dlpk_status dlpk_retouch_finish(dlpk_retoucher *retoucher, dlpk_renderer *renderer,
@@ -41,12 +39,12 @@ dlpk_status dlpk_retouch_finish(dlpk_retoucher *retoucher, dlpk_renderer *render
 {
     for (int32_t number = 0; number < plan->pass_count; number++) {
         const dlpk_pass *pass = &plan->passes[number];
-        dlpk_planes picture = retoucher->picture;
-        dlpk_target taken = picture_as_target(&picture), next;
+        dlpk_planes picture = retoucher->pictures[number];
+        dlpk_target taken = picture_as_target(&picture),
+                    next = target_of(retoucher, &pass->tile, output);
         paint_patches(plan, number, &taken);
         DLPK_TRY(dlpk_ops_apply(retoucher->cpu, plan->ops + pass->first_op, (size_t)pass->op_count,
                                 &picture, &retoucher->scratch, error));
-        DLPK_TRY(make_input(retoucher, plan, number + 1, output, &next, error));
         DLPK_TRY(dlpk_render_planes(renderer, &pass->tile, &picture, 0, 0, &next, error));
     }
     paint_patches(plan, plan->pass_count, output);
@@ -55,7 +53,7 @@ dlpk_status dlpk_retouch_finish(dlpk_retoucher *retoucher, dlpk_renderer *render
 
 void dlpk_retoucher_free(dlpk_retoucher *retoucher)
 {
-    dlpk_buffer_free(&retoucher->memory[0]);
-    dlpk_buffer_free(&retoucher->memory[1]);
+    for (size_t i = 0; i < DLPK_COUNT(retoucher->memory); i++)
+        dlpk_buffer_free(&retoucher->memory[i]);
     dlpk_buffer_free(&retoucher->scratch);
 }

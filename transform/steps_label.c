@@ -1,5 +1,5 @@
 /* The steps that change labels: mixup, cutmix, one_hot and remap. */
-#include "transform/labels.h"
+#include "transform/labels/classes.h"
 #include "transform/planner.h"
 
 /* Where the parameters stand in the table below. */
@@ -64,6 +64,7 @@ static double draw_beta(dlpk_random *random, double alpha)
 static dlpk_status check_mixing(dlpk_step *step, dlpk_checker *checker)
 {
     checker->outlook.mixes++;
+    checker->landmarks.mixing = step;
     return note_one_hot(dlpk_whole(step, MIX_CLASSES), checker);
 }
 
@@ -104,11 +105,11 @@ static dlpk_status check_remap(dlpk_step *step, dlpk_checker *checker)
     dlpk_argument *source_ids = &step->arguments[DLPK_REMAP_SOURCE_IDS];
     if (map->is_choice)
         *source_ids = *map;
-    bool has_map = map->map.text != NULL, uses_ids = source_ids->number[0] != 0;
+    bool has_map = map->start.text != NULL, uses_ids = source_ids->number[0] != 0;
     const char *mistake = NULL;
     if (checker->by_chance)
         mistake = "a label must mean the same in every sample, so it takes no p and no one_of";
-    else if (checker->remap)
+    else if (checker->landmarks.remap)
         mistake = "a pipeline may have one of it; an offset can go beside a map or source_ids";
     else if (checker->one_hot)
         mistake = "it works on class numbers, so move it before one_hot, mixup and cutmix";
@@ -118,7 +119,7 @@ static dlpk_status check_remap(dlpk_step *step, dlpk_checker *checker)
         mistake = "default is for the classes that a map leaves out, and there is no map";
     else if (!has_map && !uses_ids && !step->arguments[DLPK_REMAP_OFFSET].given)
         mistake = "it needs a map such as {\"cat\": 0, \"dog\": 1}, an offset or source_ids";
-    checker->remap = step;
+    checker->landmarks.remap = step;
     return mistake ? dlpk_fail(checker->error, DLPK_ERR_ARGUMENT, "%s", mistake) : DLPK_OK;
 }
 

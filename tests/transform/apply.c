@@ -35,7 +35,7 @@ static void print_plan(const dlpk_plan *plan, size_t size)
     printf("%d %d %zu %d %d %d %d", plan->width, plan->height, size, tile->window.x, tile->window.y,
            tile->window.width, tile->window.height);
     for (int i = 0; i < 6; i++)
-        printf(" %.17g", tile->matrix[i / 3][i % 3]);
+        printf(" %.17g", plan->trails[0].matrix.at[i / 3][i % 3]);
     putchar('\n');
 }
 

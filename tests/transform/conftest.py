@@ -1,10 +1,11 @@
-"""Runs pipelines through the helper program `apply`."""
+"""Runs pipelines through the helper programs `apply` and `move`."""
 
 import subprocess
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from support.moving import Mover
 
 # dlpk.h's number, and the NumPy type that holds the bits.
 DTYPES = {
@@ -59,4 +60,12 @@ def applier(build):
     program = build / "tests" / "transform" / "apply"
     with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Applier(process)
+    assert process.returncode == 0
+
+
+@pytest.fixture
+def move(build):
+    program = build / "tests" / "transform" / "move"
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield Mover(process)
     assert process.returncode == 0

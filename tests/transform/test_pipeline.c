@@ -37,7 +37,7 @@ static void test_mistakes_are_located_and_explained(void **state)
     static const char *const cases[][2] = {
         {"resize(9) | hflp", "position 13: there is no step 'hflp'; did you mean 'hflip'?"},
         {"RandomResizedCrop(9)", "did you mean 'random_resized_crop'?"},
-        {"xyzzy", "only resize, center_crop,"},
+        {"xyzzy", "only resize, random_resize,"},
         {"random_crop(9, paddin=4)", "position 16: random_crop has no argument 'paddin'"},
         {"random_crop(9, paddin=4)", "padding_mode, p; did you mean 'padding'?"},
         {"resize(9, bicubi)", "must be bilinear, bicubic or nearest; did you mean 'bicubic'?"},
@@ -251,8 +251,8 @@ static void test_choices_follow_their_probabilities(void **state)
     for (uint64_t key = 0; key < DRAWS; key++) {
         dlpk_plan plan;
         CHECK_OK(dlpk_pipeline_plan(pipeline, key, &photo, &plan, TEST_ERROR));
-        mirrored += plan.tiles[0].matrix[0][0] < 0;
-        both += plan.tiles[0].matrix[0][0] < 0 && plan.tiles[0].matrix[1][1] < 0;
+        mirrored += plan.trails[0].matrix.at[0][0] < 0;
+        both += plan.trails[0].matrix.at[0][0] < 0 && plan.trails[0].matrix.at[1][1] < 0;
         by_size[plan.width % photo.width]++;
     }
     assert_in_range(mirrored, DRAWS / 2 - MARGIN, DRAWS / 2 + MARGIN);
@@ -266,9 +266,10 @@ static void test_a_step_draws_the_same_whatever_the_others_do(void **state)
 {
     (void)state;
     for (uint64_t key = 0; key < 50; key++) {
-        dlpk_tile a = plan_photo("random_resized_crop(9) | hflip", key);
-        dlpk_tile b = plan_photo("center_crop(9) | hflip", key);
-        assert_int_equal(a.matrix[0][0] < 0, b.matrix[0][0] < 0);
+        dlpk_plan a, b;
+        CHECK_OK(try_plan("random_resized_crop(9) | hflip", key, photo, &a));
+        CHECK_OK(try_plan("center_crop(9) | hflip", key, photo, &b));
+        assert_int_equal(a.trails[0].matrix.at[0][0] < 0, b.trails[0].matrix.at[0][0] < 0);
     }
 }
 

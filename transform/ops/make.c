@@ -130,16 +130,6 @@ dlpk_matrix dlpk_affine_matrix(const dlpk_affine *affine)
     return matrix;
 }
 
-static dlpk_matrix invert(const dlpk_matrix *matrix)
-{
-    const double *x = matrix->at[0], *y = matrix->at[1];
-    double area = x[0] * y[1] - x[1] * y[0];
-    dlpk_matrix inverse = {{{y[1] / area, -x[1] / area}, {-y[0] / area, x[0] / area}}};
-    for (int row = 0; row < 2; row++)
-        inverse.at[row][2] = -inverse.at[row][0] * x[2] - inverse.at[row][1] * y[2];
-    return inverse;
-}
-
 /* Whether every position fits a dlpk_warp_axis. One that is no number does not. */
 static bool within_reach(const double at[3], const int32_t size[2])
 {
@@ -150,7 +140,7 @@ dlpk_op dlpk_op_warp(const dlpk_matrix *matrix, const int32_t size[2], bool bili
                      const uint8_t fill[3])
 {
     const dlpk_matrix from_outside = {{{0, 0, -1.5}, {0, 0, -1.5}}};
-    dlpk_matrix inverse = invert(matrix);
+    dlpk_matrix inverse = dlpk_matrix_inverse(matrix);
     if (!within_reach(inverse.at[0], size) || !within_reach(inverse.at[1], size))
         inverse = from_outside;
     dlpk_op op = {

@@ -8,6 +8,7 @@
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "base/planes.h"
+#include "transform/matrix.h"
 
 #define DLPK_MAX_FACTOR 127
 #define DLPK_MAX_BLUR_SIZE 63
@@ -87,11 +88,6 @@ typedef struct dlpk_affine {
     double shear[2];  /* in degrees */
     double centre[2]; /* torchvision's default is half the picture's size */
 } dlpk_affine;
-
-/* Maps continuous (x, y, 1) of the input to (x, y) of the output. Pixel i spans i to i + 1. */
-typedef struct dlpk_matrix {
-    double at[2][3];
-} dlpk_matrix;
 
 dlpk_matrix dlpk_affine_matrix(const dlpk_affine *affine);
 
