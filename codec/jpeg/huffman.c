@@ -29,7 +29,7 @@ static bool load_code(dlpk_huffman_code *code, const uint8_t *table, bool ac)
     memcpy(code->counts, counts, sizeof counts);
     memcpy(code->symbols, table + 16, total);
     code->ac = ac;
-    code->has_quick = false;
+    code->has_quick = code->has_strides = false;
     return true;
 }
 

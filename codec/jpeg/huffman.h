@@ -28,7 +28,8 @@ typedef struct dlpk_huffman_code {
     uint16_t limit[16];  /* 16 bits below limit[i] start with a code of at most i + 1 bits */
     uint16_t offset[16]; /* added to a code of i + 1 bits, gives its place among the symbols */
     uint8_t counts[16], symbols[256];
-    bool ac, has_quick;
+    bool ac;
+    bool has_quick, has_strides; /* whether the tables made from it are up to date */
 } dlpk_huffman_code;
 
 /* Components that use the same DC and AC codes share a set. Start from all zeroes. */

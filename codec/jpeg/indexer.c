@@ -5,13 +5,6 @@
  * SIMD code adds pairs of values in 16 bits. Within these bounds all versions agree, ours too. */
 enum { MAX_COEFFICIENT = 4095, MAX_AFTER_COLUMNS = 16383, MAX_PIXEL = 511 };
 
-/* What passing over an AC symbol takes. Symbols that end a block, or that are longer than
- * MAX_STRIDE_BITS, advance past any block, which hands them to slower code. */
-typedef struct stride {
-    uint8_t bits, advance;
-    uint16_t magnitude; /* an upper bound, exact if the table's index holds all the value's bits */
-} stride;
-
 /* So many strides leave enough of a window for one more look-up. */
 enum { STRIDES_PER_WINDOW = 3, MAX_STRIDE_BITS = 15 };
 
@@ -20,7 +13,6 @@ typedef struct walk {
     dlpk_index index;
     dlpk_buffer *out;
     uint16_t quant[3][64];
-    stride strides[3][DLPK_QUICK_SIZE];
     int column;
     size_t next_entry;
 
@@ -68,20 +60,20 @@ static bool block_in_bounds(const walk *w, int c, int set, uint64_t bit)
     return true;
 }
 
-static void make_strides(stride *strides, const uint16_t *quick)
+static void make_strides(dlpk_stride *strides, const uint16_t *quick)
 {
     for (uint64_t i = 0; i < DLPK_QUICK_SIZE; i++) {
         uint32_t symbol = quick[i], bits = symbol & DLPK_SYMBOL_BITS;
         if (symbol >= DLPK_SYMBOL_END || bits > MAX_STRIDE_BITS) {
-            strides[i] = (stride){.advance = 64};
+            strides[i] = (dlpk_stride){.advance = 64};
             continue;
         }
         /* The largest magnitude has the unseen bits all zero or all one, as its sign has it. */
         uint64_t window = i << (64 - DLPK_QUICK_BITS);
         int32_t low = dlpk_symbol_value(symbol, window);
         int32_t high = dlpk_symbol_value(symbol, window | UINT64_MAX >> DLPK_QUICK_BITS);
-        strides[i] = (stride){(uint8_t)bits, (uint8_t)((symbol >> DLPK_SYMBOL_RUN_SHIFT) + 1),
-                              (uint16_t)DLPK_MAX(-low, high)};
+        strides[i] = (dlpk_stride){(uint8_t)bits, (uint8_t)((symbol >> DLPK_SYMBOL_RUN_SHIFT) + 1),
+                                   (uint16_t)DLPK_MAX(-low, high)};
     }
 }
 
@@ -89,11 +81,11 @@ static void make_strides(stride *strides, const uint16_t *quick)
 DLPK_INLINE bool walk_ac(const walk *w, int c, int set, uint64_t *bit, uint64_t *sum)
 {
     const uint8_t *bits = w->decoder->bits.data;
-    const stride *strides = w->strides[set];
+    const dlpk_stride *strides = w->decoder->strides[set];
     const uint16_t *quant = w->quant[c];
     for (size_t k = 0; k < 63;) {
         uint64_t window = dlpk_bits_at(bits, *bit);
-        const stride *next = &strides[window >> (64 - DLPK_QUICK_BITS)];
+        const dlpk_stride *next = &strides[window >> (64 - DLPK_QUICK_BITS)];
         while (k + next->advance < 63) {
             DLPK_UNROLL
             for (int i = 0; i < STRIDES_PER_WINDOW; i++) {
@@ -231,8 +223,11 @@ dlpk_status dlpk_seek_index(dlpk_seek_decoder *decoder, const uint8_t *data, siz
         for (int k = 0; k < 64; k++)
             w.quant[c][k] = dlpk_jpeg_quantiser(&frame->component[c], k);
     dlpk_huffman_make_quick(&decoder->huffman);
-    for (int set = 0; set < decoder->huffman.set_count; set++)
-        make_strides(w.strides[set], decoder->huffman.quick[set][1]);
+    for (int set = 0; set < decoder->huffman.set_count; set++) {
+        if (!decoder->huffman.code[set][1].has_strides)
+            make_strides(decoder->strides[set], decoder->huffman.quick[set][1]);
+        decoder->huffman.code[set][1].has_strides = true;
+    }
     DLPK_TRY(dlpk_buffer_reserve(&decoder->bits, scan_size + DLPK_BITS_SLACK, error));
     DLPK_TRY(dlpk_index_begin(frame, scan_size, index, &w.index, error));
     if (!walk_scan(&w, end))
