@@ -173,7 +173,7 @@ static void print_labels(const dlpk_source_counts *found, const dlpk_pack_counts
                      dlpk_words_number(found->clipped_boxes).text);
     print_count("no labels", found->unlabelled_kept, "image", ", kept");
     print_count("no labels", found->unlabelled_left_out, "image", ", left out");
-    print_count("no image", found->imageless, "name", " in the labels, left out");
+    print_count("no image", found->imageless, "labelled image", " not found, left out");
     print_count("no mask", found->maskless_kept, "image", ", kept");
     print_count("no mask", found->maskless_left_out, "image", ", left out");
     print_count("no image", found->spare_masks, "mask", ", left out");

@@ -54,7 +54,8 @@ typedef struct dlpk_annotated_traits {
     /* Without --missing: for images that the labels never mention, and labels without an image.
      * Zero stops. */
     dlpk_missing if_unlabelled, if_imageless;
-    uint64_t clipped_boxes; /* for the summary */
+    /* For the summary. The second are images that labels refer to, but whose names are unknown. */
+    uint64_t clipped_boxes, unnamed_images;
 } dlpk_annotated_traits;
 
 typedef struct dlpk_annotated dlpk_annotated;

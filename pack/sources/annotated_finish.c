@@ -202,6 +202,7 @@ dlpk_status dlpk_annotated_finish(dlpk_annotated *table, dlpk_source **out, dlpk
     base->metadata_count = table->metadata.size / sizeof *base->metadata;
     base->hidden_count = tree->hidden_count;
     base->counts.clipped_boxes = table->traits.clipped_boxes;
+    base->counts.imageless += table->traits.unnamed_images;
     base->read = dlpk_table_read;
     base->locate = locate_sample;
     base->destroy = destroy;

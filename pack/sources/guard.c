@@ -18,7 +18,10 @@ static bool is_source(const dlpk_source_options *source, const struct stat *file
     for (size_t i = 0; i < source->path_count; i++)
         if (is_same_file(source->paths[i], file))
             return true;
-    return false;
+    for (size_t i = 0; i < source->label_count; i++)
+        if (is_same_file(source->labels[i], file))
+            return true;
+    return is_same_file(source->masks, file);
 }
 
 static bool lies_in_source(const char *path, const dlpk_source_options *source)

@@ -5,7 +5,7 @@
 #include "pack/sources/source.h"
 
 /* Fails if `path` cannot be written, exists without `overwrite`, or is something that the build
- * reads: a source, a file within one or `class_list`, which may be NULL. */
+ * reads: a source, its labels, a file within those or `class_list`, which may be NULL. */
 dlpk_status dlpk_guard_output(const char *path, bool overwrite, const dlpk_source_options *source,
                               const char *class_list, dlpk_error *error);
 

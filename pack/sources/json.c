@@ -35,6 +35,14 @@ static json_tokener *create_tokener(void)
     return tokener;
 }
 
+static dlpk_status fail_limit(bool too_deep, dlpk_error *error)
+{
+    if (too_deep)
+        return dlpk_fail(error, DLPK_ERR_LIMIT, "the JSON nests more than %d deep", DEEPEST);
+    return dlpk_fail(error, DLPK_ERR_LIMIT, "a value is past the limit of %d MiB",
+                     LARGEST_VALUE >> 20);
+}
+
 /* Leaves the place of a mistake in `*used`. */
 static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t size,
                               json_object **out, size_t *used, dlpk_error *error)
@@ -42,8 +50,7 @@ static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t si
     *out = NULL;
     *used = 0;
     if (size > LARGEST_VALUE)
-        return dlpk_fail(error, DLPK_ERR_LIMIT, "a value is past the limit of %d MiB",
-                         LARGEST_VALUE >> 20);
+        return fail_limit(false, error);
     json_tokener_reset(tokener);
     *out = json_tokener_parse_ex(tokener, text, (int)size);
     *used = json_tokener_get_parse_end(tokener);
@@ -55,7 +62,7 @@ static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t si
     json_object_put(*out);
     *out = NULL;
     if (cause == json_tokener_error_depth)
-        return dlpk_fail(error, DLPK_ERR_LIMIT, "the JSON nests more than %d deep", DEEPEST);
+        return fail_limit(true, error);
     return dlpk_fail(error, DLPK_ERR_CONTENT, "this is no valid JSON (%s)",
                      json_tokener_error_desc(cause ? cause : json_tokener_error_parse_unexpected));
 }
@@ -214,7 +221,9 @@ static dlpk_status measure(dlpk_json_reader *r, size_t *size, dlpk_error *error)
 {
     size_t depth = 0;
     bool quoted = false, escaped = false;
-    for (*size = 0; *size <= LARGEST_VALUE && depth <= DEEPEST; ++*size) {
+    for (*size = 0;; ++*size) {
+        if (*size > LARGEST_VALUE || depth > DEEPEST)
+            return locate(r, fail_limit(depth > DEEPEST, error), error);
         if (r->at + *size == r->text.size)
             DLPK_TRY(look_ahead(r, *size + 1, error));
         if (r->at + *size == r->text.size)
@@ -274,9 +283,7 @@ dlpk_status dlpk_json_enter(dlpk_json_reader *reader, char bracket, bool *entere
     if (!*entered)
         return DLPK_OK;
     if (reader->depth == DEEPEST)
-        return locate(reader,
-                      dlpk_fail(error, DLPK_ERR_LIMIT, "the JSON nests more than %d deep", DEEPEST),
-                      error);
+        return locate(reader, fail_limit(true, error), error);
     reader->closers[reader->depth++] = bracket == '{' ? '}' : ']';
     reader->is_first = true;
     advance(reader, 1);
@@ -320,29 +327,34 @@ dlpk_status dlpk_json_next(dlpk_json_reader *reader, bool *found, const char **n
     DLPK_TRY(read_into(reader, &reader->name, error));
     if (!json_object_is_type(reader->name, json_type_string))
         return fail_syntax(reader, "a name needs double quotes", error);
-    *name = json_object_get_string(reader->name);
+    if (name)
+        *name = json_object_get_string(reader->name);
     return expect(reader, ':', "a colon is missing", error);
 }
 
-/* Steps into lists and objects, as these may be larger than a value that can be parsed. */
+static dlpk_status pass_over(dlpk_json_reader *r, dlpk_error *error)
+{
+    int first;
+    size_t size;
+    DLPK_TRY(peek(r, &first, error));
+    DLPK_TRY(measure(r, &size, error));
+    advance(r, size);
+    return DLPK_OK;
+}
+
+/* Takes a list element by element, so that it need not fit in memory. */
 dlpk_status dlpk_json_skip(dlpk_json_reader *reader, dlpk_error *error)
 {
-    size_t depth = reader->depth;
-    do {
-        bool entered, found = false;
-        DLPK_TRY(dlpk_json_enter(reader, '[', &entered, error));
-        if (!entered)
-            DLPK_TRY(dlpk_json_enter(reader, '{', &entered, error));
-        if (!entered) {
-            size_t size;
-            DLPK_TRY(measure(reader, &size, error));
-            advance(reader, size);
-        }
-        const char *name;
-        while (!found && reader->depth > depth)
-            DLPK_TRY(dlpk_json_next(reader, &found, &name, error));
-    } while (reader->depth > depth);
-    return DLPK_OK;
+    bool found;
+    DLPK_TRY(dlpk_json_enter(reader, '[', &found, error));
+    if (!found)
+        return pass_over(reader, error);
+    for (;;) {
+        DLPK_TRY(dlpk_json_next(reader, &found, NULL, error));
+        if (!found)
+            return DLPK_OK;
+        DLPK_TRY(pass_over(reader, error));
+    }
 }
 
 uint64_t dlpk_json_line(const dlpk_json_reader *reader)

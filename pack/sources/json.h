@@ -36,7 +36,7 @@ dlpk_status dlpk_json_enter(dlpk_json_reader *reader, char bracket, bool *entere
                             dlpk_error *error);
 
 /* Moves to the next value of what was entered, or else steps out of that. In an object `*name` is
- * the member's name until the next call; in an array `name` may be NULL. */
+ * the member's name until the next call. `name` may be NULL. */
 dlpk_status dlpk_json_next(dlpk_json_reader *reader, bool *found, const char **name,
                            dlpk_error *error);
 

@@ -3,11 +3,17 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "pack/sources/coco.h"
 #include "pack/sources/folder.h"
+#include "pack/sources/masks.h"
 
 /* The first is taken where no other sees anything. */
 static const dlpk_source_kind kinds[] = {
     {"folder", "images in folders", 0, NULL, dlpk_folder_open},
+    {"coco", "COCO annotations", DLPK_TAKES_LABELS | DLPK_TAKES_SPLIT | DLPK_TAKES_MISSING,
+     dlpk_coco_detect, dlpk_coco_open},
+    {"masks", "mask folders", DLPK_TAKES_SPLIT | DLPK_TAKES_MISSING, dlpk_masks_detect,
+     dlpk_masks_open},
 };
 
 _Static_assert(DLPK_COUNT(kinds) <= DLPK_MAX_SOURCE_KINDS, "raise DLPK_MAX_SOURCE_KINDS");
@@ -56,19 +62,21 @@ static dlpk_status refuse_unknown_labels(const dlpk_tree *tree, dlpk_error *erro
 static dlpk_status detect(const dlpk_tree *tree, const dlpk_source_options *options,
                           const dlpk_source_kind **out, dlpk_error *error)
 {
-    sighting sure = {0}, unsure = {0};
+    sighting sure = {0}, unsure = {0}, yielding = {0};
     for (size_t i = 1; i < DLPK_COUNT(kinds); i++) {
         dlpk_clue clue = {0};
         DLPK_TRY(kinds[i].detect(tree, options, &clue, error));
         sighting seen = {&kinds[i], clue.file};
-        if (clue.sure && sure.kind)
+        if (clue.yields)
+            yielding = seen;
+        else if (clue.sure && sure.kind)
             return fail_ambiguous(sure, seen, error);
-        if (clue.sure)
+        else if (clue.sure)
             sure = seen;
         else if (clue.file && !unsure.kind)
             unsure = seen;
     }
-    *out = sure.kind ? sure.kind : &kinds[0];
+    *out = sure.kind ? sure.kind : yielding.kind ? yielding.kind : &kinds[0];
     if (sure.kind)
         return DLPK_OK;
     if (unsure.kind)
@@ -76,7 +84,7 @@ static dlpk_status detect(const dlpk_tree *tree, const dlpk_source_options *opti
                          "%s suggests %s, but that is not certain; choose with --from %s, or "
                          "--from folder for the images alone",
                          dlpk_tree_place(unsure.file).text, unsure.kind->title, unsure.kind->name);
-    return refuse_unknown_labels(tree, error);
+    return yielding.kind ? DLPK_OK : refuse_unknown_labels(tree, error);
 }
 
 static dlpk_status find_named(const char *name, const dlpk_source_kind **out, dlpk_error *error)

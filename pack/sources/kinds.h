@@ -10,6 +10,7 @@
 typedef struct dlpk_clue {
     const dlpk_tree_file *file; /* that shows it; NULL if nothing does */
     bool sure;
+    bool yields; /* to any other kind that sees something */
 } dlpk_clue;
 
 /* `out` starts as zeroes. Label files are those for which dlpk_tree_may_label holds. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pack/sources/kinds.h"
+#include "pack/sources/masks.h"
 #include "pack/sources/metadata.h"
 #include "pack/sources/roles.h"
 
@@ -13,6 +14,8 @@ static dlpk_status open_tree(dlpk_tree *tree, const dlpk_source_options *options
     const dlpk_source_kind *kind;
     DLPK_TRY(dlpk_source_kind_choose(tree, options, &kind, error));
     DLPK_TRY(kind->open(tree, options, listener, out, error));
+    if (tree->has_masks)
+        DLPK_TRY(dlpk_masks_attach(tree, options, listener, out, error));
     return dlpk_metadata_settle_flip_pairs(*out, options->flip_pairs, tree, listener, error);
 }
 
