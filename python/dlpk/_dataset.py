@@ -85,6 +85,11 @@ class Dataset:
             )
         return bytes(data)
 
+    def metadata(self, key: str) -> str | None:
+        """The text that the writer stored under this key, or None."""
+        value = _native.dataset_metadata(self._live(), _checks.c_string("key", key))
+        return None if value is None else value.decode(errors="replace")
+
     def select(self, filter: str) -> NDArray[np.int64]:
         """The numbers of the samples that pass the filter, in rising order. Reads no image."""
         text = _checks.filter_text(filter)

@@ -26,6 +26,7 @@ def dataset_describe(
 ) -> tuple[int, int, list[FieldRow], list[tuple[str, int]]]:
     """The sample count, the content id, the fields, and each class with its id."""
 
+def dataset_metadata(dataset: DatasetHandle, key: bytes, /) -> bytes | None: ...
 def dataset_select(dataset: DatasetHandle, filter: bytes, /) -> bytearray: ...
 def sample_open(dataset: DatasetHandle, index: int, /) -> tuple[SampleHandle, bytes]:
     """The sample and its key."""

@@ -28,6 +28,7 @@ class Writer:
         classes: the class names, by number.
         class_ids: the number that the source gave each class.
         groups: ties fields that have a row for every object, where their names do not.
+        metadata: free text about the whole dataset, by key.
         encode: how images are stored. "keep" leaves files as they are, and pixels raw.
         quality: from 1 to 100, wherever an image is encoded with loss.
         max_side: shrinks images until their longer side is at most this.
@@ -49,6 +50,7 @@ class Writer:
         *,
         class_ids: ArrayLike | None = None,
         groups: Mapping[str, str] | None = None,
+        metadata: Mapping[str, str] | None = None,
         encode: Literal["keep", "baseline", "jpeg", "webp", "webp-lossless", "raw"] = "keep",
         quality: int = 90,
         max_side: int | None = None,
@@ -75,6 +77,7 @@ class Writer:
                 fields=_field_specs(fields, {} if groups is None else groups),
                 classes=names or None,
                 class_ids=None if class_ids is None else _class_ids(class_ids, len(names)),
+                metadata=_metadata({} if metadata is None else metadata),
                 encode=_checks.choice("encode", encode, _ENCODINGS),
                 quality=_checks.integer("quality", quality, 1, 100),
                 max_side=_checks.count_or_default("max_side", max_side),
@@ -192,6 +195,12 @@ def _field_specs(fields: object, groups: object) -> tuple[tuple[bytes, bytes, by
         )
         for name, kind in fields.items()
     )
+
+
+def _metadata(value: object) -> tuple[tuple[bytes, ...], ...]:
+    if not isinstance(value, Mapping):
+        raise _checks.wrong_type("metadata", "a dict of strings", value)
+    return tuple(_checks.c_strings("metadata's keys and values", pair) for pair in value.items())
 
 
 def _class_ids(value: ArrayLike, class_count: int) -> bytes | None:

@@ -42,6 +42,9 @@ void dlpk_py_append(PyObject **list, PyObject *item);
 PyObject *dlpk_py_integers(const int64_t *numbers, size_t count);
 PyObject *dlpk_py_field(const dlpk_field *field);
 
+/* `size` zeroed bytes for each member of a tuple, to free with PyMem_Free; or raises. */
+void *dlpk_py_room_for(PyObject *tuple, size_t size, size_t *count);
+
 /* The text of a tuple of bytes objects, which goes on owning it. Start from all zeroes, which is
  * also what None gives, and free `items` with PyMem_Free. */
 typedef struct dlpk_py_strings {

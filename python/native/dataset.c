@@ -69,6 +69,15 @@ static PyObject *dataset_describe(PyObject *Py_UNUSED(module), PyObject *handle)
                          fields ? list_classes(dataset) : NULL);
 }
 
+static PyObject *dataset_metadata(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    dlpk_dataset *dataset;
+    const char *key;
+    if (!PyArg_ParseTuple(args, "O&y", dlpk_py_to_dataset, &dataset, &key))
+        return NULL;
+    return Py_BuildValue("y", dlpk_metadata_get(dataset, key));
+}
+
 static PyObject *dataset_select(PyObject *Py_UNUSED(module), PyObject *args)
 {
     dlpk_dataset *dataset;
@@ -156,6 +165,7 @@ static PyObject *sample_decode(PyObject *Py_UNUSED(module), PyObject *args)
 PyMethodDef dlpk_py_dataset_functions[] = {
     {"dataset_open", dataset_open, METH_VARARGS, NULL},
     {"dataset_describe", dataset_describe, METH_O, NULL},
+    {"dataset_metadata", dataset_metadata, METH_VARARGS, NULL},
     {"dataset_select", dataset_select, METH_VARARGS, NULL},
     {"sample_open", sample_open, METH_VARARGS, NULL},
     {"sample_get", sample_get, METH_VARARGS, NULL},

@@ -59,25 +59,28 @@ PyObject *dlpk_py_field(const dlpk_field *field)
                          PyBool_FromLong(field->nullable));
 }
 
+void *dlpk_py_room_for(PyObject *tuple, size_t size, size_t *count)
+{
+    Py_ssize_t members = PyTuple_Size(tuple);
+    if (members < 0)
+        return NULL;
+    *count = (size_t)members;
+    void *room = PyMem_Calloc(*count, size);
+    return room ? room : PyErr_NoMemory();
+}
+
 int dlpk_py_to_strings(PyObject *tuple, void *strings)
 {
     dlpk_py_strings *out = strings;
     if (tuple == Py_None)
         return 1;
-    Py_ssize_t count = PyTuple_Size(tuple);
-    if (count < 0)
-        return 0;
-    out->items = PyMem_Calloc((size_t)count, sizeof *out->items);
-    if (!out->items) {
-        PyErr_NoMemory();
-        return 0;
-    }
-    for (; out->count < (size_t)count; out->count++) {
-        out->items[out->count] = PyBytes_AsString(PyTuple_GetItem(tuple, (Py_ssize_t)out->count));
-        if (!out->items[out->count])
+    out->items = dlpk_py_room_for(tuple, sizeof *out->items, &out->count);
+    for (size_t i = 0; out->items && i < out->count; i++) {
+        out->items[i] = PyBytes_AsString(PyTuple_GetItem(tuple, (Py_ssize_t)i));
+        if (!out->items[i])
             return 0;
     }
-    return 1;
+    return out->items != NULL;
 }
 
 static int fill_module(PyObject *module)

@@ -17,37 +17,44 @@ static void destroy_writer(void *writer)
 static int to_field_specs(PyObject *tuple, void *out)
 {
     dlpk_writer_options *options = out;
-    Py_ssize_t count = PyTuple_Size(tuple);
-    if (count < 0)
-        return 0;
-    dlpk_field_spec *specs = PyMem_Calloc((size_t)count, sizeof *specs);
-    if (!specs) {
-        PyErr_NoMemory();
-        return 0;
-    }
+    dlpk_field_spec *specs = dlpk_py_room_for(tuple, sizeof *specs, &options->field_count);
     options->fields = specs;
-    options->field_count = (size_t)count;
-    for (Py_ssize_t i = 0, ignored; i < count; i++)
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yyz#", &specs[i].name, &specs[i].type,
-                              &specs[i].group, &ignored))
+    Py_ssize_t ignored;
+    for (size_t i = 0; specs && i < options->field_count; i++)
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, (Py_ssize_t)i), "yyz#", &specs[i].name,
+                              &specs[i].type, &specs[i].group, &ignored))
             return 0;
-    return 1;
+    return specs != NULL;
+}
+
+/* The same for the metadata. */
+static int to_metadata(PyObject *tuple, void *out)
+{
+    dlpk_writer_options *options = out;
+    dlpk_metadata *pairs = dlpk_py_room_for(tuple, sizeof *pairs, &options->metadata_count);
+    options->metadata = pairs;
+    for (size_t i = 0; pairs && i < options->metadata_count; i++)
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, (Py_ssize_t)i), "yy", &pairs[i].key,
+                              &pairs[i].value))
+            return 0;
+    return pairs != NULL;
 }
 
 static PyObject *writer_create(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
 {
     static char *names[] = {"",           "fields", "classes",   "class_ids", "seed",
                             "max_pixels", "encode", "quality",   "max_side",  "min_side",
-                            "exif",       "order",  "overwrite", NULL};
+                            "exif",       "order",  "overwrite", "metadata",  NULL};
     const char *path;
     dlpk_writer_options o = DLPK_WRITER_OPTIONS_INIT;
     dlpk_py_strings classes = {0};
     Py_ssize_t ignored;
     PyObject *handle = NULL;
-    if (PyArg_ParseTupleAndKeywords(args, keywords, "y|$O&O&z#KKIIIIIIb", names, &path,
+    if (PyArg_ParseTupleAndKeywords(args, keywords, "y|$O&O&z#KKIIIIIIbO&", names, &path,
                                     to_field_specs, &o, dlpk_py_to_strings, &classes, &o.class_ids,
                                     &ignored, &o.seed, &o.max_pixels, &o.encode, &o.quality,
-                                    &o.max_side, &o.min_side, &o.exif, &o.order, &o.overwrite)) {
+                                    &o.max_side, &o.min_side, &o.exif, &o.order, &o.overwrite,
+                                    to_metadata, &o)) {
         o.classes = classes.items;
         o.class_count = classes.count;
         dlpk_writer *writer;
@@ -58,6 +65,7 @@ static PyObject *writer_create(PyObject *Py_UNUSED(module), PyObject *args, PyOb
                                    : dlpk_py_raise(&error);
     }
     PyMem_Free((void *)o.fields);
+    PyMem_Free((void *)o.metadata);
     PyMem_Free(classes.items);
     return handle;
 }
@@ -100,12 +108,12 @@ static PyObject *writer_add(PyObject *Py_UNUSED(module), PyObject *args)
     dlpk_writer *writer;
     const char *key;
     PyObject *tuple;
-    if (!PyArg_ParseTuple(args, "O&yO!", to_writer, &writer, &key, &PyTuple_Type, &tuple))
+    if (!PyArg_ParseTuple(args, "O&yO", to_writer, &writer, &key, &tuple))
         return NULL;
-    size_t count = (size_t)PyTuple_Size(tuple), parsed = 0;
-    dlpk_value *values = PyMem_Calloc(count, sizeof *values);
+    size_t count, parsed = 0;
+    dlpk_value *values = dlpk_py_room_for(tuple, sizeof *values, &count);
     if (!values)
-        return PyErr_NoMemory();
+        return NULL;
     while (parsed < count &&
            parse_value(PyTuple_GetItem(tuple, (Py_ssize_t)parsed), &values[parsed]))
         parsed++;

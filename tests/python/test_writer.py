@@ -170,14 +170,15 @@ def test_a_refused_sample_leaves_the_writer_working(path):
         writer.add(label=0)
 
 
-def test_class_ids_and_groups_are_kept(path):
+def test_class_ids_groups_and_metadata_are_kept(path):
     fields = {"boxes": "boxes", "score": "list<float32>"}
-    options = {"class_ids": [1, 5, 90], "groups": {"score": "objects"}}
+    options = {"class_ids": [1, 5, 90], "groups": {"score": "objects"}, "metadata": {"by": "ü"}}
     with dlpk.Writer(path, fields, CLASSES, **options) as writer:
         writer.add(boxes=[[0, 0, 1, 1]], score=[0.5])
         with pytest.raises(dlpk.ContentError, match="row for every object"):
             writer.add(boxes=[], score=[0.5])
     dataset = dlpk.open(path)
+    assert (dataset.metadata("by"), dataset.metadata("absent")) == ("ü", None)
     assert dataset.class_ids == [1, 5, 90]
     assert dataset.groups == {"boxes": "objects", "score": "objects"}
 
@@ -244,6 +245,7 @@ def test_threads_share_a_writer_but_processes_do_not(path):
         ({"classes": {"a", "b"}}, "list of strings"),
         ({"classes": ["a"], "class_ids": [1, 2]}, "each of the 1 classes"),
         ({"groups": {"b": "objects"}}, "not among the fields"),
+        ({"metadata": {"year": 2000}}, "must be a string"),
         ({"encode": "png"}, "'keep', 'baseline'"),
         ({"quality": 101}, "at most 100"),
         ({"overwite": True}, "did you mean 'overwrite'"),
