@@ -64,23 +64,35 @@ static int lower(char c)
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
-void dlpk_nearest_offer(dlpk_nearest *nearest, const char *name)
+enum { LONGEST_WORD = 64 };
+
+/* Letters added, dropped, replaced, or swapped with their neighbour. Case does not count. */
+static size_t edits_between(const char *a, size_t a_size, const char *b, size_t b_size)
 {
-    enum { LONGEST = 64 };
-    size_t size = strlen(name), row[LONGEST + 1];
-    if (size > LONGEST || nearest->size > LONGEST)
-        return;
-    for (size_t j = 0; j <= size; j++)
-        row[j] = j;
-    for (size_t i = 0; i < nearest->size; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= size; j++) {
-            size_t replaced = diagonal + (lower(nearest->word[i]) != lower(name[j - 1]));
-            diagonal = row[j];
-            row[j] = DLPK_MIN(replaced, DLPK_MIN(row[j], row[j - 1]) + 1);
+    uint8_t edits[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    for (size_t i = 0; i <= a_size; i++) {
+        for (size_t j = 0; j <= b_size; j++) {
+            size_t best = i + j;
+            if (i > 0 && j > 0) {
+                best = DLPK_MIN(edits[i - 1][j], edits[i][j - 1]) + 1U;
+                best = DLPK_MIN(best,
+                                edits[i - 1][j - 1] + (size_t)(lower(a[i - 1]) != lower(b[j - 1])));
+            }
+            if (i > 1 && j > 1 && lower(a[i - 1]) == lower(b[j - 2]) &&
+                lower(a[i - 2]) == lower(b[j - 1]))
+                best = DLPK_MIN(best, edits[i - 2][j - 2] + 1U);
+            edits[i][j] = (uint8_t)best;
         }
     }
-    size_t distance = row[size];
+    return edits[a_size][b_size];
+}
+
+void dlpk_nearest_offer(dlpk_nearest *nearest, const char *name)
+{
+    size_t size = strlen(name);
+    if (size > LONGEST_WORD || nearest->size > LONGEST_WORD)
+        return;
+    size_t distance = edits_between(nearest->word, nearest->size, name, size);
     if (2 * distance <= DLPK_MAX(size, nearest->size) &&
         (!nearest->best || distance < nearest->distance)) {
         nearest->best = name;

@@ -71,6 +71,9 @@ static void test_nearest_name(void **state)
     }
     assert_string_equal(near.best, "hflip");
     assert_null(far.best);
+    dlpk_nearest swapped = {.word = "dgo", .size = 3};
+    dlpk_nearest_offer(&swapped, "dog");
+    assert_string_equal(swapped.best, "dog");
 }
 
 static void test_options_of_other_versions(void **state)
