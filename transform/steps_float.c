@@ -30,6 +30,17 @@ static dlpk_status read_channels(const dlpk_argument *argument, double grey_defa
     return DLPK_OK;
 }
 
+/* Other libraries normalize levels from 0 to 255. Their numbers would flatten every picture. */
+static dlpk_status check_unit_scale(const dlpk_normalization *by, const dlpk_checker *checker)
+{
+    const float far_above_one = 10;
+    for (int channel = 0; channel < 3; channel++)
+        if (by->mean[channel] > far_above_one || by->std[channel] > far_above_one)
+            return dlpk_fail(checker->error, DLPK_ERR_ARGUMENT,
+                             "mean and std are on the scale 0 to 1; divide both by 255");
+    return DLPK_OK;
+}
+
 static dlpk_status check_normalize(dlpk_step *step, dlpk_checker *checker)
 {
     if (checker->normalization_count == DLPK_MAX_NORMALIZATIONS)
@@ -39,6 +50,8 @@ static dlpk_status check_normalize(dlpk_step *step, dlpk_checker *checker)
     dlpk_normalization *by = &step->prepared.normalize.by;
     DLPK_TRY(read_channels(&step->arguments[MEAN], 0.449, checker, by->mean));
     DLPK_TRY(read_channels(&step->arguments[STD], 0.226, checker, by->std));
+    if (!checker->outlook.normalized)
+        DLPK_TRY(check_unit_scale(by, checker));
     step->prepared.normalize.bit = 1U << checker->normalization_count;
     checker->normalizations[checker->normalization_count++] = *by;
     checker->outlook.normalized = true;

@@ -74,6 +74,8 @@ static void test_mistakes_are_located_and_explained(void **state)
         {"to_float(p=0.5) | random_crop(9, fill=0.5)", "whole numbers from 0 to 255"},
         {"center_crop(8) | random_crop(9)", "position 18: random_crop: a picture of 8x8"},
         {"normalize(std=0)", "std must be"},
+        {"normalize(mean=(103.53, 116.28, 123.675), std=1)", "divide both by 255"},
+        {"to_float | normalize(mean=0, std=255)", "divide both by 255"},
         {"normalize | normalize | normalize | normalize | normalize", "at most 4"},
         {"one_of", "needs steps to choose from"},
         {"one_of(hflip, 3)", "expected the name of a step, but found '3'"},
