@@ -50,7 +50,7 @@ LIB_SOURCES := $(call sources,base format codec codec/jpeg transform transform/o
 TOOL_SOURCES := $(filter-out cli/main.c,$(call sources,pack/sources unpack bench cli))
 SUPPORT_SOURCES := $(call sources,tests/support)
 TEST_SOURCES := $(filter-out $(SUPPORT_SOURCES),$(call sources,tests/*))
-EXAMPLE_SOURCES := $(call sources,examples)
+EXAMPLE_SOURCES := $(call sources,examples bench/scripts)
 EXTENSION_SOURCES := $(call sources,python/native)
 ALL_SOURCES := $(LIB_SOURCES) $(TOOL_SOURCES) $(wildcard cli/main.c) $(SUPPORT_SOURCES) \
 	$(TEST_SOURCES) $(EXAMPLE_SOURCES) $(EXTENSION_SOURCES)
@@ -101,6 +101,10 @@ $(BUILD)/examples/make_pictures: EXAMPLE_LIBS = $(shell pkg-config --libs libjpe
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libdlpk.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -ldlpk -Wl,-rpath,'$$ORIGIN/..' $(EXAMPLE_LIBS) -lm -o $@
+
+$(BUILD)/bench/scripts/%: $(BUILD)/obj/bench/scripts/%.o $(BUILD)/libdlpk.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIB_LIBS) -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/support.a $(BUILD)/obj/tools.a \
 		$(BUILD)/libdlpk.a

@@ -1,0 +1,166 @@
+"""Images per CPU-second: Python against C, a full recipe against torchvision, and a filter."""
+
+import argparse
+import math
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from common import MEAN, STD, dlpack
+from torch.utils.data import DataLoader, default_collate
+from torchvision.datasets import ImageFolder
+from torchvision.io import ImageReadMode, decode_image
+from torchvision.transforms import v2
+
+import dlpk
+import dlpk.torch
+
+WORKLOAD = "random_resized_crop(224) | hflip"
+RECIPE = (
+    "random_resized_crop(176) | hflip | trivial_augment | normalize | erase(p=0.1)"
+    " | one_of(mixup(0.2), cutmix(1))"
+)
+# Every other copy of each image, so that the filter leaves the mix of sizes as it is.
+HALF = 'key like "*/even-*"'
+
+
+class Testbed(NamedTuple):
+    folder: Path
+    pack: Path
+    images: int
+    options: argparse.Namespace
+
+
+def make_testbed(options: argparse.Namespace, scratch: Path) -> Testbed:
+    """Real copies, as links to a few files would stay in the processor's cache."""
+    folder, pack = scratch / "images", scratch / "images.dlpk"
+    files = [Path(name) for name, _ in ImageFolder(options.images).samples]
+    pairs = math.ceil(options.megabytes * 1e6 / (2 * sum(file.stat().st_size for file in files)))
+    for number, file in enumerate(files):
+        target = folder / file.relative_to(options.images).parts[0]
+        target.mkdir(parents=True, exist_ok=True)
+        for pair in range(pairs):
+            for half in ("even", "odd"):
+                shutil.copyfile(file, target / f"{half}-{pair}-{number}{file.suffix}")
+    dlpack("build", folder, "-o", pack)
+    return Testbed(folder, pack, 2 * pairs * len(files), options)
+
+
+def rate_in_c(bed: Testbed) -> float:
+    settings = [WORKLOAD, str(bed.options.batch_size), str(bed.options.threads)]
+    return float(subprocess.check_output([bed.options.c_program, bed.pack, *settings]))
+
+
+def rate_in_python(bed: Testbed, kind: type[dlpk.Loader], pipeline: str, **others: Any) -> float:
+    """As in C, the time runs from opening to closing."""
+    batch_size, threads = bed.options.batch_size, bed.options.threads
+    started = time.process_time()
+    with kind(
+        bed.pack, batch_size, pipeline=pipeline, shuffle=True, threads=threads, **others
+    ) as loader:
+        images = sum(map(lambda batch: len(batch["label"]), loader))
+    return images / (time.process_time() - started)
+
+
+def torchvision_recipe(bed: Testbed, on_tensors: bool) -> Callable[[], float]:
+    """Spares torchvision the listing, worker processes, and floats before the last steps."""
+    steps = [
+        v2.RandomResizedCrop(176),
+        v2.RandomHorizontalFlip(),
+        v2.TrivialAugmentWide(),
+        *([] if on_tensors else [v2.PILToTensor()]),
+        v2.ToDtype(torch.float32, scale=True),
+        v2.Normalize(MEAN, STD, inplace=True),
+        v2.RandomErasing(p=0.1, inplace=True),
+    ]
+    dataset = ImageFolder(bed.folder, v2.Compose(steps))
+    if on_tensors:
+        dataset.loader = partial(decode_image, mode=ImageReadMode.RGB)
+    classes = len(dataset.classes)
+    mix = v2.RandomChoice(
+        [v2.MixUp(alpha=0.2, num_classes=classes), v2.CutMix(alpha=1.0, num_classes=classes)]
+    )
+    loader = DataLoader(
+        dataset,
+        bed.options.batch_size,
+        shuffle=True,
+        collate_fn=lambda samples: mix(*default_collate(samples)),
+    )
+
+    def rate() -> float:
+        started = time.process_time()
+        images = sum(len(labels) for _, labels in islice(loader, bed.options.torchvision_batches))
+        return images / (time.process_time() - started)
+
+    return rate
+
+
+def comparisons(bed: Testbed) -> dict[str, dict[str, Callable[[], float]]]:
+    """The first contender of each is its baseline."""
+    in_numpy = partial(rate_in_python, bed, dlpk.Loader)
+    in_torch = partial(rate_in_python, bed, dlpk.torch.Loader)
+    return {
+        "training workload": {
+            "C": partial(rate_in_c, bed),
+            "dlpk.Loader": partial(in_numpy, WORKLOAD),
+            "dlpk.torch.Loader": partial(in_torch, WORKLOAD),
+        },
+        "half of the samples": {
+            "unfiltered": partial(in_numpy, WORKLOAD, epoch_size=bed.images // 2),
+            "filtered": partial(in_numpy, WORKLOAD, filter=HALF),
+        },
+        "full recipe": {
+            "torchvision, tensors": torchvision_recipe(bed, on_tensors=True),
+            "torchvision, Pillow": torchvision_recipe(bed, on_tensors=False),
+            "dlpk.torch.Loader": partial(in_torch, RECIPE),
+        },
+    }
+
+
+def compare(contenders: dict[str, Callable[[], float]], repeats: int) -> None:
+    """Each round starts with another contender, so a machine whose speed drifts favours none."""
+    names = list(contenders)
+    rates: dict[str, list[float]] = {name: [] for name in names}
+    for round_number in range(repeats):
+        first = round_number % len(names)
+        for name in names[first:] + names[:first]:
+            rates[name].append(contenders[name]())
+    baseline = statistics.median(rates[names[0]])
+    for name, runs in rates.items():
+        median = statistics.median(runs)
+        spread = f"({min(runs):.0f} to {max(runs):.0f})"
+        print(f"  {name:<22}{median:6.0f} {spread:<16}{median / baseline:6.3f}x", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", type=Path, help="a folder of class folders")
+    parser.add_argument("--megabytes", type=float, default=1000, help="copy them up to this size")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--threads", type=int, default=1, help="of our loaders")
+    parser.add_argument("--torchvision-batches", type=int, default=6, help="in each of its runs")
+    parser.add_argument("--c-program", default="build/bench/scripts/time_epoch")
+    options = parser.parse_args()
+    if not shutil.which(options.c_program):
+        parser.error(f"{options.c_program} is missing; run make, or give --c-program")
+    torch.set_num_threads(1)  # as in a DataLoader's workers
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bed = make_testbed(options, Path(scratch))
+        print(f"{bed.images} images in {bed.pack.stat().st_size / 1e6:.0f} MB")
+        for title, contenders in comparisons(bed).items():
+            print(f"{title}: median images per CPU-second of {options.repeats} runs")
+            compare(contenders, options.repeats)
+
+
+if __name__ == "__main__":
+    main()
