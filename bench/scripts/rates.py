@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import shutil
 import statistics
 import subprocess
@@ -51,6 +52,7 @@ def make_testbed(options: argparse.Namespace, scratch: Path) -> Testbed:
             for half in ("even", "odd"):
                 shutil.copyfile(file, target / f"{half}-{pair}-{number}{file.suffix}")
     dlpack("build", folder, "-o", pack)
+    os.sync()  # or the copies would be written out during the timings
     return Testbed(folder, pack, 2 * pairs * len(files), options)
 
 
@@ -147,7 +149,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--threads", type=int, default=1, help="of our loaders")
-    parser.add_argument("--torchvision-batches", type=int, default=6, help="in each of its runs")
+    parser.add_argument("--torchvision-batches", type=int, default=3, help="in each of its runs")
     parser.add_argument("--c-program", default="build/bench/scripts/time_epoch")
     options = parser.parse_args()
     if not shutil.which(options.c_program):
