@@ -10,6 +10,13 @@ tv_tensors = pytest.importorskip("torchvision.tv_tensors")
 F = v2.functional
 
 
+def center_crop(boxes, size):
+    """Where it pads by an odd amount, torchvision's own puts boxes one pixel off its image."""
+    height, width = np.maximum(np.subtract(size, boxes.canvas_size), 0).tolist()
+    sides = [width // 2, height // 2, (width + 1) // 2, (height + 1) // 2]
+    return F.center_crop(F.pad(boxes, sides), size)
+
+
 def random_step(rng):
     """A step without chance in it, and torchvision's."""
     size = rng.integers(100, 500, 2).tolist()
@@ -22,12 +29,12 @@ def random_step(rng):
         ("vflip(1)", F.vertical_flip),
         (f"resize({size})", v2.Resize(size)),
         (f"resize({size[0]}, max_size=600)", v2.Resize(size[0], max_size=600)),
-        (f"center_crop({size})", v2.CenterCrop(size)),
+        (f"center_crop({size})", lambda boxes: center_crop(boxes, size)),
         (f"pad({sides})", v2.Pad(sides)),
         (affine, lambda boxes: F.affine(boxes, angle, [0, 0], scale, [shear, 0])),
         (
             f"center_crop(300) | rotate90({turns})",
-            lambda b: F.rotate(F.center_crop(b, 300), 90 * turns),
+            lambda b: F.rotate(center_crop(b, [300, 300]), 90 * turns),
         ),
     ]
     return steps[rng.integers(len(steps))]
