@@ -17,11 +17,26 @@ void dlpk_planner_start_tile(dlpk_planner *planner, const dlpk_image_info *image
     dlpk_trail_start(&plan->trails[tile], planner->geometry.size);
 }
 
+/* A warp at the end of a pass need not make the pixels that a crop then throws away. */
+static void trim_last_warp(dlpk_plan *plan, dlpk_pass *pass)
+{
+    if (pass->op_count == 0)
+        return;
+    dlpk_op *last = &plan->ops[pass->first_op + pass->op_count - 1];
+    if (last->kind != DLPK_OP_WARP)
+        return;
+    dlpk_warp_trim(&last->warp, pass->tile.window);
+    pass->tile.window.x = pass->tile.window.y = 0;
+}
+
 void dlpk_planner_finish(dlpk_planner *planner)
 {
+    dlpk_plan *plan = planner->plan;
     dlpk_geometry_finish(&planner->geometry);
-    planner->plan->width = planner->geometry.size[DLPK_X];
-    planner->plan->height = planner->geometry.size[DLPK_Y];
+    plan->width = planner->geometry.size[DLPK_X];
+    plan->height = planner->geometry.size[DLPK_Y];
+    for (int32_t i = 0; i < plan->pass_count; i++)
+        trim_last_warp(plan, &plan->passes[i]);
 }
 
 /* Notes for the labels that a step has mapped the picture into one of `size`. */
@@ -31,9 +46,11 @@ static void follow(dlpk_planner *planner, const dlpk_matrix *step, const int32_t
         dlpk_trail_follow(&planner->plan->trails[tile], step, size);
 }
 
-static void follow_shift(dlpk_planner *planner, int32_t x, int32_t y, const int32_t size[2])
+/* The same for a step that takes one coordinate u to `factor` * u + `shift`. */
+static void follow_axis(dlpk_planner *planner, int axis, double factor, double shift, int32_t size)
 {
-    follow(planner, &(dlpk_matrix){{{1, 0, x}, {0, 1, y}}}, size);
+    for (int32_t tile = planner->first_trail; tile < planner->plan->tile_count; tile++)
+        dlpk_trail_follow_axis(&planner->plan->trails[tile], axis, factor, shift, size);
 }
 
 static void feed_if_loose(dlpk_tile *tile, int32_t pass)
@@ -70,7 +87,8 @@ void dlpk_planner_place_tile(dlpk_planner *planner, const int32_t corner[2],
     dlpk_geometry_finish(&planner->geometry);
     planner->geometry.tile->place.x = corner[DLPK_X];
     planner->geometry.tile->place.y = corner[DLPK_Y];
-    follow_shift(planner, corner[DLPK_X], corner[DLPK_Y], joint_size);
+    for (int axis = 0; axis < 2; axis++)
+        follow_axis(planner, axis, 1, corner[axis], joint_size[axis]);
     if (plan->tile_count < DLPK_MAX_TILES)
         return;
     for (int32_t i = 0; i < plan->tile_count; i++)
@@ -109,11 +127,9 @@ static void move_patches(dlpk_plan *plan, int axis, bool mirror, int32_t corner,
 void dlpk_planner_flip(dlpk_planner *planner, int axis)
 {
     dlpk_geometry_flip(start_moving(planner), axis);
-    move_patches(planner->plan, axis, true, 0, planner->geometry.size[axis]);
-    dlpk_matrix mirror = DLPK_IDENTITY;
-    mirror.at[axis][axis] = -1;
-    mirror.at[axis][2] = planner->geometry.size[axis];
-    follow(planner, &mirror, planner->geometry.size);
+    int32_t size = planner->geometry.size[axis];
+    move_patches(planner->plan, axis, true, 0, size);
+    follow_axis(planner, axis, -1, size, size);
 }
 
 void dlpk_planner_transpose(dlpk_planner *planner)
@@ -134,9 +150,10 @@ void dlpk_planner_crop(dlpk_planner *planner, const int32_t corner[2], const int
                        const dlpk_layer *padding)
 {
     dlpk_geometry_crop(start_moving(planner), corner, size, padding);
-    for (int axis = 0; axis < 2; axis++)
+    for (int axis = 0; axis < 2; axis++) {
         move_patches(planner->plan, axis, false, corner[axis], size[axis]);
-    follow_shift(planner, -corner[DLPK_X], -corner[DLPK_Y], size);
+        follow_axis(planner, axis, 1, -corner[axis], size[axis]);
+    }
 }
 
 void dlpk_planner_crop_padded(dlpk_planner *planner, const dlpk_step *step, const int32_t corner[2],
@@ -154,11 +171,9 @@ void dlpk_planner_resize(dlpk_planner *planner, const int32_t size[2],
     dlpk_geometry *geometry = start_moving(planner);
     if (size[DLPK_X] == geometry->size[DLPK_X] && size[DLPK_Y] == geometry->size[DLPK_Y])
         return;
-    dlpk_matrix stretch = DLPK_IDENTITY;
     for (int axis = 0; axis < 2; axis++)
-        stretch.at[axis][axis] = (double)size[axis] / geometry->size[axis];
+        follow_axis(planner, axis, (double)size[axis] / geometry->size[axis], 0, size[axis]);
     dlpk_geometry_resize(geometry, size, interpolation, antialias);
-    follow(planner, &stretch, size);
     for (int32_t tile = planner->first_trail; tile < planner->plan->tile_count; tile++)
         dlpk_trail_resample(&planner->plan->trails[tile]);
 }

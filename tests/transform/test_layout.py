@@ -125,3 +125,14 @@ def test_erased_rectangles_stay_on_their_tiles(move):
 def test_mistakes_are_explained(move, text, message):
     with pytest.raises(ValueError, match=message):
         move(text, blank(8, 8))
+
+
+@pytest.mark.parametrize("warp", ["degrees=180, scale=(0.5, 2)", "translate=(0.3, 0.3)"])
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+def test_a_crop_after_a_warp_changes_no_pixel(move, warp, interpolation):
+    sample, affine = noise(150, 110), f"affine({warp}, interpolation={interpolation}, fill=7)"
+    for key in range(20):
+        whole, height, width = move(affine, sample, key=key), 3 + 5 * key, 140 - 7 * key
+        part = move(f"{affine} | random_crop(({height}, {width}))", sample, key=key)
+        x, y = np.rint((whole.objects.matrix - part.objects.matrix)[:, 2]).astype(int)
+        assert np.array_equal(part.image, whole.image[y : y + height, x : x + width])

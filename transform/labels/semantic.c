@@ -14,11 +14,12 @@ typedef struct sampler {
     bool is_warped;
 } sampler;
 
-/* What the pixel at `position` along one axis of the mask adds to an offset. */
-static size_t offset_at(const sampler *from, int axis, double position)
+/* With 32 bits after the point, and inside the mask. */
+static int64_t fixed_position(const sampler *from, int axis, double position)
 {
-    size_t pixel = position > 0 ? (size_t)DLPK_MIN(position, from->size[axis] - 1) : 0;
-    return axis == DLPK_X ? pixel : pixel * (size_t)from->size[DLPK_X];
+    int64_t last = ((int64_t)from->size[axis] << 32) - 1;
+    int64_t fixed = position > 0 ? (int64_t)(DLPK_MIN(position, from->size[axis]) * 0x1p32) : 0;
+    return DLPK_MIN(fixed, last);
 }
 
 /* Without a warp, each axis of the output runs along one of the mask. */
@@ -26,15 +27,28 @@ static size_t straight_offset(const sampler *from, int output_axis, int32_t pixe
 {
     int axis = from->back.at[DLPK_X][output_axis] != 0 ? DLPK_X : DLPK_Y;
     const double *by = from->back.at[axis];
-    return offset_at(from, axis, by[output_axis] * (pixel + 0.5) + by[2]);
+    size_t at = (size_t)fixed_position(from, axis, by[output_axis] * (pixel + 0.5) + by[2]) >> 32;
+    return axis == DLPK_X ? at : at * (size_t)from->size[DLPK_X];
 }
 
+/* Walks from the span's first position to its last, so that none between needs clamping. */
 static void find_warped_offsets(const sampler *from, int32_t y)
 {
-    for (int32_t x = from->spans[y].from; x < from->spans[y].to; x++)
-        from->offsets[x] =
-            offset_at(from, DLPK_X, dlpk_matrix_map(&from->back, DLPK_X, x + 0.5, y + 0.5)) +
-            offset_at(from, DLPK_Y, dlpk_matrix_map(&from->back, DLPK_Y, x + 0.5, y + 0.5));
+    dlpk_span span = from->spans[y];
+    int64_t at[2], step[2], width = from->size[DLPK_X];
+    for (int axis = 0; axis < 2; axis++) {
+        double first = dlpk_matrix_map(&from->back, axis, span.from + 0.5, y + 0.5);
+        double last = dlpk_matrix_map(&from->back, axis, span.to - 0.5, y + 0.5);
+        at[axis] = fixed_position(from, axis, first);
+        step[axis] =
+            (fixed_position(from, axis, last) - at[axis]) / DLPK_MAX(span.to - 1 - span.from, 1);
+    }
+    size_t *offsets = from->offsets;
+    for (int32_t x = span.from; x < span.to; x++) {
+        offsets[x] = (size_t)((at[DLPK_Y] >> 32) * width + (at[DLPK_X] >> 32));
+        at[DLPK_X] += step[DLPK_X];
+        at[DLPK_Y] += step[DLPK_Y];
+    }
 }
 
 static void sample_row(const sampler *from, dlpk_dtype dtype, int32_t y, int64_t *restrict out)
@@ -92,9 +106,12 @@ static dlpk_status start_sampler(const dlpk_mask_tools *tools, const dlpk_plan *
     return DLPK_OK;
 }
 
-static bool fills_row(const sampler *from, int32_t y, int32_t width)
+static void ignore_around(dlpk_span span, int32_t width, int64_t *row)
 {
-    return from->spans[y].from == 0 && from->spans[y].to == width;
+    for (int32_t x = 0; x < span.from; x++)
+        row[x] = DLPK_IGNORED;
+    for (int32_t x = DLPK_MAX(span.from, span.to); x < width; x++)
+        row[x] = DLPK_IGNORED;
 }
 
 dlpk_status dlpk_mask_move(dlpk_mask_tools *tools, const dlpk_labels *labels, const dlpk_plan *plan,
@@ -109,11 +126,9 @@ dlpk_status dlpk_mask_move(dlpk_mask_tools *tools, const dlpk_labels *labels, co
         if (!masks[tile].is_null)
             DLPK_TRY(start_sampler(tools, plan, tile, &masks[tile], &samplers[count++], error));
 
-    for (int32_t y = 0, width = plan->width; y < plan->height; y++) {
+    for (int32_t y = 0; y < plan->height; y++) {
         int64_t *row = out + (size_t)y * stride;
-        if (count == 0 || !fills_row(&samplers[0], y, width))
-            for (int32_t x = 0; x < width; x++)
-                row[x] = DLPK_IGNORED;
+        ignore_around(count > 0 ? samplers[0].spans[y] : (dlpk_span){0}, plan->width, row);
         for (const sampler *from = samplers; from < samplers + count; from++) {
             sample_row(from, dtype, y, row);
             if (labels->remaps)

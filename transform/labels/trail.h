@@ -35,6 +35,8 @@ void dlpk_trail_start(dlpk_trail *trail, const int32_t size[2]);
 
 /* Notes a step that maps the picture into one of `size`. */
 void dlpk_trail_follow(dlpk_trail *trail, const dlpk_matrix *step, const int32_t size[2]);
+/* The same, but quicker, for one that takes coordinate u to `factor` * u + `shift`. */
+void dlpk_trail_follow_axis(dlpk_trail *trail, int axis, double factor, double shift, int32_t size);
 /* Notes that the picture, as it lies now, is resampled. */
 void dlpk_trail_resample(dlpk_trail *trail);
 void dlpk_trail_filter(dlpk_trail *trail, int32_t filter);

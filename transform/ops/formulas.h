@@ -124,7 +124,7 @@ DLPK_SHARED int64_t dlpk_warp_round(int64_t term)
 
 DLPK_SHARED int64_t dlpk_warp_column(const dlpk_warp_axis *axis, int32_t x)
 {
-    return dlpk_warp_round(x * axis->across);
+    return dlpk_warp_round(axis->indent + x * axis->across);
 }
 
 DLPK_SHARED int64_t dlpk_warp_row(const dlpk_warp_axis *axis, int32_t y)

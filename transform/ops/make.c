@@ -149,10 +149,22 @@ dlpk_op dlpk_op_warp(const dlpk_matrix *matrix, const int32_t size[2], bool bili
         const double *at = inverse.at[i];
         double origin = (at[0] + at[1]) / 2 + at[2] - (bilinear ? 0.5 : 0);
         dlpk_warp_axis *axis = &op.warp.axis[i];
-        *axis = (dlpk_warp_axis){llround(origin * 0x1p32), llround(at[0] * 0x1p32),
-                                 llround(at[1] * 0x1p32)};
+        *axis = (dlpk_warp_axis){.origin = llround(origin * 0x1p32),
+                                 .down = llround(at[1] * 0x1p32),
+                                 .across = llround(at[0] * 0x1p32)};
+        op.warp.size[i] = size[i];
         /* Where no position has a fraction, there is nothing to interpolate. */
         op.warp.bilinear |= bilinear && (uint32_t)(axis->origin | axis->across | axis->down) != 0;
     }
     return op;
+}
+
+void dlpk_warp_trim(dlpk_warp *warp, dlpk_rect part)
+{
+    for (dlpk_warp_axis *axis = warp->axis; axis < warp->axis + 2; axis++) {
+        axis->origin += part.y * axis->down;
+        axis->indent += part.x * axis->across;
+    }
+    warp->size[DLPK_X] = part.width;
+    warp->size[DLPK_Y] = part.height;
 }

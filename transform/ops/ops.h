@@ -33,14 +33,15 @@ typedef struct dlpk_blur_axis {
     int16_t weight[DLPK_MAX_BLUR_SIZE / 2 + 1];
 } dlpk_blur_axis;
 
-/* Output pixel (x, y) shows the input at `origin` + x * `across` + y * `down`, along one axis.
- * These have 32 bits after the point, and their whole part is the first pixel to be read. */
+/* Output pixel (x, y) shows the input at `origin` + y * `down` + `indent` + x * `across`, along one
+ * axis. These have 32 bits after the point, and their whole part is the first pixel to be read. */
 typedef struct dlpk_warp_axis {
-    int64_t origin, across, down;
+    int64_t origin, down, indent, across;
 } dlpk_warp_axis;
 
 typedef struct dlpk_warp {
     dlpk_warp_axis axis[2];
+    int32_t size[2]; /* of the part that is written, from the top left */
     bool bilinear;
 } dlpk_warp;
 
@@ -95,6 +96,9 @@ dlpk_matrix dlpk_affine_matrix(const dlpk_affine *affine);
  * if the matrix cannot be inverted. Without `bilinear` it takes the nearest pixel. */
 dlpk_op dlpk_op_warp(const dlpk_matrix *matrix, const int32_t size[2], bool bilinear,
                      const uint8_t fill[3]);
+
+/* Makes a warp write just `part` of its result, with the same bits, to the picture's top left. */
+void dlpk_warp_trim(dlpk_warp *warp, dlpk_rect part);
 
 /* Applies `count` ops in order and in place, to a picture that is not empty and whose planes do not
  * overlap. May overwrite the slack of its rows. `scratch` is the calling thread's own: it starts

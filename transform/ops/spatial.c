@@ -87,8 +87,10 @@ static void slide_rows(const dlpk_warp_job *job, const uint8_t fill[3])
 {
     int64_t width = job->in.width;
     for (int channel = 0; channel < job->in.channels; channel++)
-        for (int32_t y = 0; y < job->in.height; y++) {
-            int64_t shift = dlpk_warp_row(&job->warp->axis[0], y) >> DLPK_WARP_BITS;
+        for (int32_t y = 0; y < job->out.height; y++) {
+            int64_t shift = (dlpk_warp_row(&job->warp->axis[0], y) +
+                             dlpk_warp_column(&job->warp->axis[0], 0)) >>
+                            DLPK_WARP_BITS;
             int64_t from_y = dlpk_warp_row(&job->warp->axis[1], y) >> DLPK_WARP_BITS;
             uint8_t *out = dlpk_plane_row(&job->out, channel, y);
             memset(out, fill[channel], width);
@@ -103,9 +105,9 @@ static bool fits_int32(const dlpk_warp_job *job, size_t plane_size)
 {
     const int64_t limit = 1 << 30;
     for (const dlpk_warp_axis *axis = job->warp->axis; axis < job->warp->axis + 2; axis++)
-        if (llabs(dlpk_warp_column(axis, job->in.width - 1)) >= limit ||
+        if (llabs(dlpk_warp_column(axis, job->out.width - 1)) >= limit ||
             llabs(dlpk_warp_row(axis, 0)) >= limit ||
-            llabs(dlpk_warp_row(axis, job->in.height - 1)) >= limit)
+            llabs(dlpk_warp_row(axis, job->out.height - 1)) >= limit)
             return false;
     return plane_size <= INT32_MAX;
 }
@@ -130,6 +132,8 @@ dlpk_status dlpk_warp_picture(const dlpk_op_kernels *kernels, const dlpk_op *op,
                               const dlpk_planes *picture, dlpk_buffer *scratch, dlpk_error *error)
 {
     dlpk_warp_job job = {.warp = &op->warp, .out = *picture, .in = *picture};
+    job.out.width = op->warp.size[DLPK_X];
+    job.out.height = op->warp.size[DLPK_Y];
     size_t pitch = DLPK_ROUND_UP((size_t)picture->width, DLPK_OP_GROUP);
     size_t tables_size = 2 * pitch * sizeof(int32_t);
     /* With an odd number of cache lines in a row, a column's pixels do not evict each other. */
@@ -145,7 +149,7 @@ dlpk_status dlpk_warp_picture(const dlpk_op_kernels *kernels, const dlpk_op *op,
     } else if (fits_int32(&job, plane_size)) {
         for (size_t i = 0; i < 2; i++) {
             int32_t *column = (int32_t *)scratch->data + i * pitch;
-            for (int32_t x = 0, last = picture->width - 1; x < (int32_t)pitch; x++)
+            for (int32_t x = 0, last = job.out.width - 1; x < (int32_t)pitch; x++)
                 column[x] = (int32_t)dlpk_warp_column(&op->warp.axis[i], DLPK_MIN(x, last));
             job.column[i] = column;
         }
