@@ -132,3 +132,12 @@ def test_erasing_and_colours_leave_labels_alone(move):
     assert moved.image.any()
     assert moved.objects.boxes.tolist() == SQUARES
     assert (moved.mask == 1).all()
+
+
+def test_the_longest_pipeline_still_moves_labels(move):
+    turns = " | ".join(["affine(degrees=(90, 90))"] * 6 + ["filter_boxes", "rotate90(2)"])
+    text = " | ".join([turns, turns, turns, "mosaic(100, center=(1, 1))", turns])
+    tiles = move(text, *[blank(100, 100, boxes=SQUARES)] * 4).tiles
+    for objects in tiles:
+        corners = np.reshape(SQUARES, (4, 2, 2)) @ objects.matrix[:, :2].T + objects.matrix[:, 2]
+        assert_allclose(objects.boxes, np.sort(corners, 1).reshape(4, 4), atol=1e-4)
