@@ -219,6 +219,13 @@ typedef struct dlpk_device {
     int32_t index;
 } dlpk_device;
 
+/* One sample's own array within a tensor. */
+typedef struct dlpk_tensor_row {
+    int64_t offset; /* of its first element */
+    int32_t ndim;
+    int64_t shape[DLPK_MAX_DIMS], strides[DLPK_MAX_DIMS];
+} dlpk_tensor_row;
+
 typedef struct dlpk_tensor {
     const char *name;
     void *data; /* the holder may write to it; the loader's own memory is aligned to 256 bytes */
@@ -239,6 +246,9 @@ typedef struct dlpk_tensor {
     /* With `pipelines`, what depends on the pipeline comes once for each of them, under one name,
      * and this says for which. -1 for every other tensor. */
     int32_t view;
+    /* With DLPK_COLLATE_LIST, images, masks and the objects' fields come joined end to end in a
+     * one-dimensional tensor, and this describes each row of the batch. NULL for every other. */
+    const dlpk_tensor_row *rows;
 } dlpk_tensor;
 
 /* How many samples the batch holds. */
@@ -283,6 +293,19 @@ typedef enum dlpk_weighting {
     DLPK_WEIGHTS_CLASSES = 2,  /* one for each class, which each of its samples gets */
     DLPK_WEIGHTS_BALANCED = 3, /* none are given: every selected class comes equally often */
 } dlpk_weighting;
+
+/* What becomes of images and masks that come out in several sizes. */
+typedef enum dlpk_collate {
+    DLPK_COLLATE_STACK = 0, /* their batch fails */
+    DLPK_COLLATE_PAD = 1,   /* they are padded at the right and bottom; see "image_size" */
+    DLPK_COLLATE_LIST = 2,  /* each keeps its size, and objects are not padded either */
+} dlpk_collate;
+
+typedef enum dlpk_group_by {
+    DLPK_GROUP_BY_NONE = 0,
+    DLPK_GROUP_BY_ASPECT =
+        1, /* images of like shape share a batch, which then needs less padding */
+} dlpk_group_by;
 
 /* Lets the caller supply the memory of image tensors. */
 typedef struct dlpk_allocator {
@@ -330,6 +353,9 @@ typedef struct dlpk_loader_options {
     const double *weights;
     size_t weight_count;
     uint64_t epoch_size; /* over all ranks; default: the selected samples times `repeats` */
+
+    dlpk_collate collate;
+    dlpk_group_by group_by;
 } dlpk_loader_options;
 
 #define DLPK_LOADER_OPTIONS_INIT DLPK_OPTIONS_INIT_(dlpk_loader_options)

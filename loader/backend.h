@@ -4,10 +4,11 @@
  * batch, and goes round these calls, several flights at a time:
  *
  *     begin    on the caller's thread
- *     stage    for each row that could be read, on any of the loader's threads at once
- *     mix      for each view that is mixed, on the thread that dealt with the last row
- *     submit   on that thread too; left out if the batch is abandoned
- *     finish   on the caller's thread, before the output is handed over or freed; may repeat
+ *     stage    for each image field of each row that could be read, on any of the loader's
+ *              threads at once; again for a row whose sample was replaced after its first field
+ *     mix      for each view of each image field that is mixed, on the thread that dealt with the
+ * last row submit   on that thread too; left out if the batch is abandoned finish   on the caller's
+ * thread, before the output is handed over or freed; may repeat
  */
 #ifndef DLPK_LOADER_BACKEND_H
 #define DLPK_LOADER_BACKEND_H
@@ -18,14 +19,18 @@
 #include "transform/plan.h"
 #include "transform/target.h"
 
-/* One row's work. Only what the targets point to outlives the call that stages it. */
+typedef struct dlpk_job_image {
+    dlpk_image image; /* readable where dlpk_image_ranges says for `window` */
+    dlpk_rect window; /* the smallest that holds those of all plans */
+} dlpk_job_image;
+
+/* One image field of one row. Only what the targets point to outlives the call that stages it. */
 typedef struct dlpk_job {
     uint32_t row, view_count;
-    const dlpk_plan *plans;     /* one for each view */
-    const dlpk_target *targets; /* likewise; dense */
-    const dlpk_image *image;    /* readable where dlpk_image_ranges says for `window` */
-    dlpk_rect window;           /* the smallest that holds those of all plans */
-    dlpk_meter *meter;          /* the calling thread's */
+    const dlpk_plan *plans;       /* one for each view */
+    const dlpk_target *targets;   /* likewise */
+    const dlpk_job_image *images; /* one for each tile of the plan that has most */
+    dlpk_meter *meter;            /* the calling thread's */
 } dlpk_job;
 
 /* One view of all rows, which follow each other without gaps. */

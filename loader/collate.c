@@ -27,14 +27,15 @@ int64_t dlpk_integer_at(const void *data, dlpk_dtype dtype, size_t at)
 
 static bool is_class_number(const dlpk_output *output)
 {
-    return output->kind == DLPK_OUTPUT_CLASS && !output->labels->one_hot;
+    return output->kind == DLPK_OUTPUT_OBJECT_CLASS ||
+           (output->kind == DLPK_OUTPUT_CLASS && !output->labels->one_hot);
 }
 
-static void fill_null(const dlpk_output *output, void *row)
+void dlpk_collate_null(const dlpk_output *output, void *row)
 {
     enum { FLOAT16_NAN = 0x7E00, BFLOAT16_NAN = 0x7FC0 };
     memset(row, is_class_number(output) ? 0xFF : 0, output->row_size);
-    if (output->kind != DLPK_OUTPUT_NUMBERS)
+    if (output->like.meaning != DLPK_MEANING_NUMBERS)
         return;
     dlpk_dtype dtype = output->like.dtype;
     for (int64_t i = 0; i < output->like.strides[0]; i++) {
@@ -68,7 +69,7 @@ dlpk_status dlpk_collate_value(const dlpk_output *output, const dlpk_field *fiel
                                const dlpk_value *value, void *row, dlpk_error *error)
 {
     if (value->is_null) {
-        fill_null(output, row);
+        dlpk_collate_null(output, row);
         return DLPK_OK;
     }
     if (output->kind == DLPK_OUTPUT_MULTI_HOT)
@@ -101,6 +102,17 @@ dlpk_status dlpk_text_cell_set(dlpk_text_cell *cell, const dlpk_value *value, bo
                               error);
 }
 
+dlpk_status dlpk_text_cell_add(dlpk_text_cell *cell, const dlpk_value *list, size_t entry,
+                               dlpk_error *error)
+{
+    uint64_t first = list->is_null ? 0 : list->offsets[0][entry];
+    uint64_t size = list->is_null ? 0 : list->offsets[0][entry + 1] - first;
+    const uint8_t *text = size > 0 ? (const uint8_t *)list->data + first : NULL;
+    DLPK_TRY(dlpk_buffer_append(&cell->bytes, text, size, error));
+    uint64_t end = cell->bytes.size;
+    return dlpk_buffer_append(&cell->ends, &end, sizeof end, error);
+}
+
 void dlpk_text_cell_free(dlpk_text_cell *cell)
 {
     dlpk_buffer_free(&cell->bytes);
@@ -130,7 +142,8 @@ dlpk_status dlpk_collate_text(const dlpk_output *output, const dlpk_text_cell *c
         for (size_t i = 0; i < cells[row].ends.size / sizeof *ends; i++)
             offsets[++entry] = at + ends[i];
         row_offsets[row + 1] = entry;
-        memcpy(bytes + at, cells[row].bytes.data, cells[row].bytes.size);
+        if (cells[row].bytes.size > 0)
+            memcpy(bytes + at, cells[row].bytes.data, cells[row].bytes.size);
         at += cells[row].bytes.size;
     }
     tensor->shape[0] = (int64_t)size;

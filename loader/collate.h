@@ -7,9 +7,11 @@
 /* Element `at` of an array of any integer dtype. */
 int64_t dlpk_integer_at(const void *data, dlpk_dtype dtype, size_t at);
 
-/* Writes a class, a row for some classes, or plain numbers. A null becomes -1 for a class, zeroes
- * for such a row, NaN for floats and else zeroes. Fails with DLPK_ERR_CORRUPT if the value does not
- * suit the output, and with DLPK_ERR_ARGUMENT if it does not suit the pipeline. */
+/* What stands for a null: -1 for a class, NaN for plain floats, and else zeroes. */
+void dlpk_collate_null(const dlpk_output *output, void *row);
+
+/* Writes a class, a row for some classes, or plain numbers. Fails with DLPK_ERR_CORRUPT if the
+ * value does not suit the output, and with DLPK_ERR_ARGUMENT if it does not suit the pipeline. */
 dlpk_status dlpk_collate_value(const dlpk_output *output, const dlpk_field *field,
                                const dlpk_value *value, void *row, dlpk_error *error);
 
@@ -21,6 +23,9 @@ typedef struct dlpk_text_cell {
 } dlpk_text_cell;
 
 dlpk_status dlpk_text_cell_set(dlpk_text_cell *cell, const dlpk_value *value, bool is_list,
+                               dlpk_error *error);
+/* Adds one entry of a list of texts, or an empty one if the list is null. */
+dlpk_status dlpk_text_cell_add(dlpk_text_cell *cell, const dlpk_value *list, size_t entry,
                                dlpk_error *error);
 void dlpk_text_cell_free(dlpk_text_cell *cell);
 

@@ -120,6 +120,7 @@ static dlpk_bookmark bookmark_of(const dlpk_course *course)
         .ended = course->ended,
         .seed = order->seed,
         .shuffle = order->shuffle,
+        .group_by = order->group_by,
         .repeats = order->repeats,
         .epoch_size = order->given_size,
         .content = course->content_id,
@@ -168,6 +169,7 @@ static dlpk_status check_options(const dlpk_bookmark *saved, const dlpk_bookmark
     } options[] = {
         {"seed", saved->seed, ours->seed},
         {"shuffle", saved->shuffle, ours->shuffle},
+        {"group_by", saved->group_by, ours->group_by},
         {"repeats", saved->repeats, ours->repeats},
         {"epoch_size", saved->epoch_size, ours->epoch_size},
     };

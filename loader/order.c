@@ -46,6 +46,7 @@ dlpk_status dlpk_order_init(const dlpk_provider *provider, const dlpk_loader_opt
     *out = (dlpk_order){
         .seed = options->seed,
         .shuffle = options->shuffle,
+        .group_by = options->group_by,
         .repeats = DLPK_MAX(options->repeats, 1),
         .given_size = options->epoch_size,
         .batch_size = DLPK_MAX(options->batch_size, 1),

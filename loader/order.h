@@ -11,6 +11,7 @@ typedef struct dlpk_order {
     dlpk_selection *selection;
     uint64_t seed;
     dlpk_shuffle shuffle;
+    dlpk_group_by group_by; /* see loader/grouping.h */
     uint32_t repeats;
     uint64_t given_size; /* the option epoch_size, or 0 */
     uint64_t size;       /* positions in an epoch */
@@ -54,6 +55,13 @@ uint64_t dlpk_order_cycle(const dlpk_order *order);
  * dlpk_order_substitute_count of them, each from another entry of the selection. */
 dlpk_pick dlpk_order_substitute(const dlpk_order *order, dlpk_place place, uint32_t attempt);
 uint32_t dlpk_order_substitute_count(const dlpk_order *order);
+
+/* Draw number `draw` of the samples that join the one at `place` in a mosaic. */
+uint64_t dlpk_order_partner(const dlpk_order *order, dlpk_place place, uint64_t draw);
+
+/* How far to rotate the `count` draws from `first_draw` on; 0 unless the order is random. */
+uint64_t dlpk_order_rotation(const dlpk_order *order, uint64_t epoch, uint64_t first_draw,
+                             uint64_t count);
 
 /* The key of every random choice that shapes one view of the sample at `place`. */
 uint64_t dlpk_order_key(const dlpk_order *order, dlpk_place place, uint32_t view);

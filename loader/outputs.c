@@ -2,50 +2,109 @@
 
 #include <string.h>
 
+#include "base/flip_pairs.h"
 #include "base/text.h"
 
 #define PRESENT_PREFIX "has_"
 
-/* What the loader adds to a dataset's fields. No field may have one of these names. */
+/* What the loader adds to a dataset's fields. A field of the same name goes first. */
 static const struct extra {
     const char *name;
     dlpk_output_kind kind;
     dlpk_dtype dtype;
+    dlpk_meaning meaning;
     uint32_t ndim;
     int64_t shape[2];
 } extras[] = {
-    {"index", DLPK_OUTPUT_INDEX, DLPK_INT64, 0, {0}},
-    {"valid", DLPK_OUTPUT_VALID, DLPK_BOOL, 0, {0}},
-    {"matrix", DLPK_OUTPUT_MATRIX, DLPK_FLOAT32, 2, {2, 3}},
-    {"original_size", DLPK_OUTPUT_ORIGINAL_SIZE, DLPK_INT64, 1, {2}},
-    {"image_size", DLPK_OUTPUT_IMAGE_SIZE, DLPK_INT64, 1, {2}},
-    {"key", DLPK_OUTPUT_KEY, DLPK_UINT8, 0, {0}},
+    {"box_count", DLPK_OUTPUT_OBJECT_COUNT, DLPK_INT64, DLPK_MEANING_NUMBERS, 0, {0}},
+    {"index", DLPK_OUTPUT_INDEX, DLPK_INT64, DLPK_MEANING_NUMBERS, 0, {0}},
+    {"valid", DLPK_OUTPUT_VALID, DLPK_BOOL, DLPK_MEANING_NUMBERS, 0, {0}},
+    {"matrix", DLPK_OUTPUT_MATRIX, DLPK_FLOAT32, DLPK_MEANING_NUMBERS, 2, {2, 3}},
+    {"original_size", DLPK_OUTPUT_ORIGINAL_SIZE, DLPK_INT64, DLPK_MEANING_NUMBERS, 1, {2}},
+    {"image_size", DLPK_OUTPUT_IMAGE_SIZE, DLPK_INT64, DLPK_MEANING_NUMBERS, 1, {2}},
+    {"key", DLPK_OUTPUT_KEY, DLPK_UINT8, DLPK_MEANING_TEXT, 0, {0}},
+    {"instance_masks", DLPK_OUTPUT_INSTANCE_MASKS, DLPK_UINT8, DLPK_MEANING_MASK, 0, {0}},
 };
 
 static bool needs_plan(dlpk_output_kind kind)
 {
-    return kind >= DLPK_OUTPUT_MATRIX;
+    return kind >= DLPK_OUTPUT_ORIGINAL_SIZE;
 }
 
-static size_t find_field(const dlpk_provider *provider, const char *name)
+/* Why the dataset cannot give an extra, or NULL. */
+static const char *check_extra(const dlpk_outputs *outputs, const dlpk_provider *provider,
+                               dlpk_output_kind kind)
 {
-    for (size_t i = 0; i < provider->field_count; i++)
-        if (strcmp(provider->fields[i].name, name) == 0)
-            return i;
-    return DLPK_NO_FIELD;
+    const dlpk_object_fields *objects = &outputs->objects;
+    if (needs_plan(kind) && outputs->main_image == DLPK_NO_FIELD)
+        return "describes an image, and the dataset has none";
+    if (kind == DLPK_OUTPUT_OBJECT_COUNT && !objects->group)
+        return "counts objects, and the dataset has none";
+    if (kind == DLPK_OUTPUT_INSTANCE_MASKS && objects->polygons == DLPK_NO_FIELD &&
+        objects->run_lengths == DLPK_NO_FIELD)
+        return "are drawn from the objects' polygons or run lengths, and the dataset has neither";
+    return kind == DLPK_OUTPUT_KEY && !provider->ops->key ? "is known only for packs" : NULL;
+}
+
+/* Why numbers that lie in `lists` lists cannot be stacked, or NULL. */
+static const char *check_stackable(const dlpk_field *field, uint32_t lists)
+{
+    bool varies = field->list_depth > lists;
+    for (uint32_t i = 0; i < field->ndim; i++)
+        varies |= field->shape[i] < 0;
+    if (varies)
+        return "its shape differs between samples";
+    return field->ndim + lists >= DLPK_MAX_DIMS ? "it has too many dimensions to gain one more"
+                                                : NULL;
+}
+
+static bool holds_text(const dlpk_field *field)
+{
+    return field->meaning == DLPK_MEANING_TEXT || field->meaning == DLPK_MEANING_BYTES;
+}
+
+static const char *classify_of_objects(const dlpk_object_fields *objects, const dlpk_field *field,
+                                       size_t at, dlpk_output_kind *kind)
+{
+    if (field->meaning == DLPK_MEANING_POLYGONS || field->meaning == DLPK_MEANING_RUN_LENGTHS)
+        return "batches have the objects' shapes as 'instance_masks'";
+    if (holds_text(field)) {
+        *kind = DLPK_OUTPUT_OBJECT_TEXT;
+        return field->list_depth > 2 ? "its lists are nested too deeply" : NULL;
+    }
+    if (field->meaning == DLPK_MEANING_BOXES)
+        *kind = DLPK_OUTPUT_BOXES;
+    else if (field->meaning == DLPK_MEANING_KEYPOINTS)
+        *kind = DLPK_OUTPUT_KEYPOINTS;
+    else if (field->meaning > DLPK_MEANING_BYTES)
+        return "this version of dlpack cannot move it with the image";
+    else if (at == objects->classes || (field->meaning == DLPK_MEANING_CLASS && field->ndim == 0))
+        *kind = DLPK_OUTPUT_OBJECT_CLASS;
+    else
+        *kind = at == objects->area ? DLPK_OUTPUT_AREA : DLPK_OUTPUT_OBJECT_NUMBERS;
+    if (*kind == DLPK_OUTPUT_AREA &&
+        (field->dtype == DLPK_FLOAT16 || field->dtype == DLPK_BFLOAT16))
+        return "areas need more than a float of 16 bits";
+    return check_stackable(field, 1);
 }
 
 /* Says how a field goes into a batch, or else returns why it cannot. */
-static const char *classify(const dlpk_provider *provider, const dlpk_field *field,
+static const char *classify(const dlpk_outputs *outputs, const dlpk_provider *provider, size_t at,
                             dlpk_output_kind *kind)
 {
-    if (field->group || field->meaning > DLPK_MEANING_BYTES)
-        return "it must follow the image's geometry, and the loader moves only pixels";
-    if (field->meaning == DLPK_MEANING_IMAGE) {
-        *kind = DLPK_OUTPUT_IMAGE;
+    const dlpk_field *field = &provider->fields[at];
+    bool has_geometry = field->group || field->meaning > DLPK_MEANING_BYTES;
+    if (has_geometry && outputs->main_image == DLPK_NO_FIELD)
+        return "it follows an image's geometry, and the dataset has no image";
+    if (dlpk_object_fields_hold(&outputs->objects, field))
+        return classify_of_objects(&outputs->objects, field, at, kind);
+    if (field->meaning == DLPK_MEANING_MASK || field->meaning == DLPK_MEANING_IMAGE) {
+        *kind = field->meaning == DLPK_MEANING_MASK ? DLPK_OUTPUT_MASK : DLPK_OUTPUT_IMAGE;
         return NULL;
     }
-    if (field->meaning == DLPK_MEANING_TEXT || field->meaning == DLPK_MEANING_BYTES) {
+    if (has_geometry)
+        return "only masks and the fields of the group 'objects' follow the image's geometry";
+    if (holds_text(field)) {
         *kind = DLPK_OUTPUT_TEXT;
         return field->list_depth > 2 ? "its lists are nested too deeply" : NULL;
     }
@@ -55,12 +114,7 @@ static const char *classify(const dlpk_provider *provider, const dlpk_field *fie
         return has_width ? NULL : "the dataset lists no classes to give its rows a width";
     }
     *kind = DLPK_OUTPUT_NUMBERS;
-    bool varies = field->list_depth > 0;
-    for (uint32_t i = 0; i < field->ndim; i++)
-        varies |= field->shape[i] < 0;
-    if (varies)
-        return "its shape differs between samples";
-    return field->ndim == DLPK_MAX_DIMS ? "it has too many dimensions to gain one more" : NULL;
+    return check_stackable(field, 0);
 }
 
 /* Adds an output whose rows have this shape. The caller has made room. */
@@ -77,9 +131,12 @@ static dlpk_status append(dlpk_outputs *outputs, const char *name, dlpk_output o
             like->strides[i - 1] > INT64_MAX / 8)
             return dlpk_fail(error, DLPK_ERR_LIMIT, "the field '%s' is too large to load", name);
     }
-    if (output.kind != DLPK_OUTPUT_IMAGE && !dlpk_output_is_text(&output))
-        output.row_size = (size_t)like->strides[0] * dlpk_dtype_size(like->dtype);
+    output.row_size = (size_t)like->strides[0] * dlpk_dtype_size(like->dtype);
     output.number = outputs->count;
+    if (output.kind == DLPK_OUTPUT_IMAGE)
+        output.image_number = outputs->image_count++;
+    outputs->has_objects |= output.kind >= DLPK_OUTPUT_OBJECT_COUNT;
+    outputs->has_pixels |= output.kind == DLPK_OUTPUT_IMAGE || like->meaning == DLPK_MEANING_MASK;
     output.name = dlpk_strdup(name, error);
     if (!output.name)
         return DLPK_ERR_MEMORY;
@@ -92,15 +149,25 @@ static dlpk_status add_field(dlpk_outputs *outputs, const dlpk_provider *provide
 {
     const dlpk_field *field = &provider->fields[at];
     dlpk_output output = {.field = at, .like = {.dtype = field->dtype, .meaning = field->meaning}};
-    const char *obstacle = classify(provider, field, &output.kind);
+    const char *obstacle = classify(outputs, provider, at, &output.kind);
     if (obstacle)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "the field '%s' cannot go into a batch: %s; leave it out of the fields, "
                          "and read it sample by sample",
                          field->name, obstacle);
-    if (output.kind == DLPK_OUTPUT_CLASS)
+    dlpk_output_kind kind = output.kind;
+    if (kind == DLPK_OUTPUT_CLASS || kind == DLPK_OUTPUT_OBJECT_CLASS || kind == DLPK_OUTPUT_MASK)
         output.like.dtype = DLPK_INT64;
-    uint32_t ndim = output.kind == DLPK_OUTPUT_NUMBERS ? field->ndim : 0;
+    else if (kind == DLPK_OUTPUT_AREA)
+        output.like.dtype = DLPK_FLOAT32;
+    if (kind == DLPK_OUTPUT_KEYPOINTS && at == outputs->objects.keypoints && provider->flip_pairs) {
+        outputs->twins = dlpk_alloc(field->shape[0], sizeof *outputs->twins, error);
+        if (!outputs->twins)
+            return DLPK_ERR_MEMORY;
+        DLPK_TRY(
+            dlpk_flip_pairs_parse(provider->flip_pairs, field->shape[0], outputs->twins, error));
+    }
+    uint32_t ndim = kind == DLPK_OUTPUT_IMAGE || kind == DLPK_OUTPUT_MASK ? 0 : field->ndim;
     return append(outputs, field->name, output, ndim, field->shape, error);
 }
 
@@ -111,11 +178,15 @@ static dlpk_status add_presence(dlpk_outputs *outputs, const char *name, size_t 
     return append(outputs, name, output, 0, NULL, error);
 }
 
-static dlpk_status add_extra(dlpk_outputs *outputs, const struct extra *extra, dlpk_error *error)
+static dlpk_status add_extra(dlpk_outputs *outputs, const dlpk_provider *provider,
+                             const struct extra *extra, dlpk_error *error)
 {
-    dlpk_output output = {.kind = extra->kind, .field = DLPK_NO_FIELD, .like.dtype = extra->dtype};
-    if (extra->kind == DLPK_OUTPUT_KEY)
-        output.like.meaning = DLPK_MEANING_TEXT;
+    const char *obstacle = check_extra(outputs, provider, extra->kind);
+    if (obstacle)
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT, "'%s' %s; leave it out", extra->name, obstacle);
+    dlpk_output output = {.kind = extra->kind,
+                          .field = DLPK_NO_FIELD,
+                          .like = {.dtype = extra->dtype, .meaning = extra->meaning}};
     return append(outputs, extra->name, output, extra->ndim, extra->shape, error);
 }
 
@@ -143,38 +214,28 @@ static dlpk_status add_named(dlpk_outputs *outputs, const dlpk_provider *provide
     for (size_t i = 0; i < outputs->count; i++)
         if (strcmp(outputs->items[i].name, name) == 0)
             return dlpk_fail(error, DLPK_ERR_ARGUMENT, "the fields name '%s' twice", name);
-    size_t field = find_field(provider, name);
+    size_t field = dlpk_provider_find(provider, name);
     if (field != DLPK_NO_FIELD)
         return add_field(outputs, provider, field, error);
     for (size_t i = 0; i < DLPK_COUNT(extras); i++)
-        if (strcmp(extras[i].name, name) == 0 &&
-            (extras[i].kind != DLPK_OUTPUT_KEY || provider->ops->key))
-            return add_extra(outputs, &extras[i], error);
+        if (strcmp(extras[i].name, name) == 0)
+            return add_extra(outputs, provider, &extras[i], error);
     if (strncmp(name, PRESENT_PREFIX, strlen(PRESENT_PREFIX)) == 0)
-        field = find_field(provider, name + strlen(PRESENT_PREFIX));
+        field = dlpk_provider_find(provider, name + strlen(PRESENT_PREFIX));
     if (field != DLPK_NO_FIELD && provider->fields[field].meaning != DLPK_MEANING_IMAGE)
         return add_presence(outputs, name, field, error);
     return refuse_unknown(provider, name, error);
 }
 
-/* The image that is meant where none is named: the one called "image", or the only one. */
-static dlpk_status find_main_image(const dlpk_provider *provider, size_t *out, dlpk_error *error)
+/* The one called "image", or else the first. */
+static size_t find_main_image(const dlpk_provider *provider)
 {
-    *out = find_field(provider, "image");
-    if (*out != DLPK_NO_FIELD && provider->fields[*out].meaning == DLPK_MEANING_IMAGE)
-        return DLPK_OK;
-    *out = DLPK_NO_FIELD;
-    for (size_t i = 0; i < provider->field_count; i++) {
-        if (provider->fields[i].meaning != DLPK_MEANING_IMAGE)
-            continue;
-        if (*out != DLPK_NO_FIELD)
-            return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                             "the dataset has several images, such as '%s' and '%s'; name one of "
-                             "them in the fields",
-                             provider->fields[*out].name, provider->fields[i].name);
-        *out = i;
-    }
-    return DLPK_OK;
+    size_t found = DLPK_NO_FIELD;
+    for (size_t i = 0; i < provider->field_count; i++)
+        if (provider->fields[i].meaning == DLPK_MEANING_IMAGE &&
+            (found == DLPK_NO_FIELD || strcmp(provider->fields[i].name, "image") == 0))
+            found = i;
+    return found;
 }
 
 static dlpk_status add_default_presence(dlpk_outputs *outputs, const dlpk_provider *provider,
@@ -183,7 +244,7 @@ static dlpk_status add_default_presence(dlpk_outputs *outputs, const dlpk_provid
     char *name = dlpk_format(error, PRESENT_PREFIX "%s", provider->fields[field].name);
     if (!name)
         return DLPK_ERR_MEMORY;
-    bool taken = find_field(provider, name) != DLPK_NO_FIELD;
+    bool taken = dlpk_provider_find(provider, name) != DLPK_NO_FIELD;
     dlpk_status status = taken ? DLPK_OK : add_presence(outputs, name, field, error);
     free(name);
     return status;
@@ -192,49 +253,39 @@ static dlpk_status add_default_presence(dlpk_outputs *outputs, const dlpk_provid
 static dlpk_status add_defaults(dlpk_outputs *outputs, const dlpk_provider *provider,
                                 dlpk_error *error)
 {
-    size_t image;
-    DLPK_TRY(find_main_image(provider, &image, error));
     for (size_t i = 0; i < provider->field_count; i++) {
+        bool nullable = provider->fields[i].nullable;
         dlpk_output_kind kind;
-        if (classify(provider, &provider->fields[i], &kind) ||
-            (kind == DLPK_OUTPUT_IMAGE && i != image))
+        /* A null image has no filler, so an optional one would fail the batches that lack it. */
+        if (classify(outputs, provider, i, &kind) ||
+            (kind == DLPK_OUTPUT_IMAGE && nullable && i != outputs->main_image))
             continue;
         DLPK_TRY(add_field(outputs, provider, i, error));
-        if (provider->fields[i].nullable && kind != DLPK_OUTPUT_IMAGE)
+        if (nullable && kind != DLPK_OUTPUT_IMAGE)
             DLPK_TRY(add_default_presence(outputs, provider, i, error));
     }
     for (const struct extra *extra = extras; extra < extras + DLPK_COUNT(extras); extra++) {
-        bool possible = image != DLPK_NO_FIELD || !needs_plan(extra->kind);
-        if (possible && extra->kind != DLPK_OUTPUT_KEY)
-            DLPK_TRY(add_extra(outputs, extra, error));
+        bool is_usual = extra->kind != DLPK_OUTPUT_KEY && extra->kind != DLPK_OUTPUT_INSTANCE_MASKS;
+        if (is_usual && !check_extra(outputs, provider, extra->kind))
+            DLPK_TRY(add_extra(outputs, provider, extra, error));
     }
     return DLPK_OK;
 }
 
-static dlpk_status choose_planned_field(dlpk_outputs *outputs, const dlpk_provider *provider,
-                                        dlpk_error *error)
+/* Another image than the main one may be loaded alone, and may then have a size of its own. */
+static size_t choose_planned_field(const dlpk_outputs *outputs)
 {
-    const dlpk_output *needs = NULL;
+    size_t first_image = DLPK_NO_FIELD;
+    bool is_needed = false;
     for (const dlpk_output *item = outputs->items; item < outputs->items + outputs->count; item++) {
-        if (needs_plan(item->kind))
-            needs = item;
-        if (item->kind != DLPK_OUTPUT_IMAGE)
-            continue;
-        if (outputs->image)
-            return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                             "a loader delivers one image a sample; choose '%s' or '%s'",
-                             outputs->image->name, item->name);
-        outputs->image = item;
-        outputs->planned_field = item->field;
+        bool is_image = item->kind == DLPK_OUTPUT_IMAGE;
+        if (dlpk_output_follows_plan(item) || (is_image && item->field == outputs->main_image))
+            return outputs->main_image;
+        if (is_image && first_image == DLPK_NO_FIELD)
+            first_image = item->field;
+        is_needed |= needs_plan(item->kind);
     }
-    if (outputs->image || !needs)
-        return DLPK_OK;
-    DLPK_TRY(find_main_image(provider, &outputs->planned_field, error));
-    if (outputs->planned_field == DLPK_NO_FIELD)
-        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                         "'%s' describes an image, and the dataset has none; leave it out",
-                         needs->name);
-    return DLPK_OK;
+    return first_image == DLPK_NO_FIELD && is_needed ? outputs->main_image : first_image;
 }
 
 static void allow_marked_nulls(dlpk_outputs *outputs)
@@ -250,7 +301,9 @@ static void allow_marked_nulls(dlpk_outputs *outputs)
 dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader_options *options,
                                 dlpk_outputs *out, dlpk_error *error)
 {
-    *out = (dlpk_outputs){.planned_field = DLPK_NO_FIELD};
+    *out = (dlpk_outputs){.collate = options->collate,
+                          .main_image = find_main_image(provider),
+                          .objects = dlpk_object_fields_find(provider)};
     if (!options->fields != !options->field_count)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "set both fields and field_count, or neither to get every field");
@@ -264,7 +317,8 @@ dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader
     for (size_t i = 0; i < options->field_count; i++)
         DLPK_TRY(add_named(out, provider, options->fields[i], error));
     allow_marked_nulls(out);
-    return choose_planned_field(out, provider, error);
+    out->planned_field = choose_planned_field(out);
+    return DLPK_OK;
 }
 
 void dlpk_outputs_free(dlpk_outputs *outputs)
@@ -272,4 +326,5 @@ void dlpk_outputs_free(dlpk_outputs *outputs)
     for (size_t i = 0; i < outputs->count; i++)
         free(outputs->items[i].name);
     free(outputs->items);
+    free(outputs->twins);
 }

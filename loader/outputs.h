@@ -2,11 +2,9 @@
 #ifndef DLPK_LOADER_OUTPUTS_H
 #define DLPK_LOADER_OUTPUTS_H
 
+#include "loader/object_fields.h"
 #include "loader/pool.h"
-#include "loader/provider.h"
 #include "transform/labels/classes.h"
-
-#define DLPK_NO_FIELD SIZE_MAX
 
 typedef enum dlpk_output_kind {
     /* From a field. */
@@ -21,9 +19,20 @@ typedef enum dlpk_output_kind {
     DLPK_OUTPUT_INDEX,
     DLPK_OUTPUT_VALID,
     /* From the plan. */
-    DLPK_OUTPUT_MATRIX,
     DLPK_OUTPUT_ORIGINAL_SIZE,
+    DLPK_OUTPUT_MATRIX,
     DLPK_OUTPUT_IMAGE_SIZE,
+    /* Labels that follow the plan. */
+    DLPK_OUTPUT_MASK,
+    DLPK_OUTPUT_OBJECT_COUNT,
+    /* Those with an entry for each object. */
+    DLPK_OUTPUT_INSTANCE_MASKS,
+    DLPK_OUTPUT_BOXES,
+    DLPK_OUTPUT_KEYPOINTS,
+    DLPK_OUTPUT_AREA,
+    DLPK_OUTPUT_OBJECT_CLASS,
+    DLPK_OUTPUT_OBJECT_NUMBERS,
+    DLPK_OUTPUT_OBJECT_TEXT,
 } dlpk_output_kind;
 
 typedef struct dlpk_output {
@@ -32,32 +41,45 @@ typedef struct dlpk_output {
     dlpk_output_kind kind;
     size_t field;    /* or DLPK_NO_FIELD */
     bool takes_null; /* its "has_NAME" is delivered too, so a filler cannot pass for a value */
-    /* The tensor with 0 rows. The sizes of an image and of text are not known yet, and the
-     * pipeline has the last word on labels. */
+    /* The tensor with 0 rows, where a row of an objects' field is one object's. The sizes of
+     * images, masks and text are not known yet, and the pipeline has the last word on classes. */
     dlpk_tensor like;
-    size_t row_size; /* in bytes; 0 for those two */
+    size_t row_size;     /* in bytes; means nothing for those three */
+    size_t image_number; /* an image's place among the chosen images */
 
     /* Only in the copies that loader/renditions.h makes. */
     dlpk_pool *pool;
     uint32_t view;
+    bool needs_survey;         /* its shape follows from all of a batch's rows */
     const dlpk_labels *labels; /* for a class or a list of them */
 } dlpk_output;
 
 typedef struct dlpk_outputs {
     dlpk_output *items;
-    size_t count;
-    size_t planned_field;     /* the image that plans are made for, or DLPK_NO_FIELD */
-    const dlpk_output *image; /* NULL if no pixels are delivered */
+    size_t count, image_count;
+    dlpk_collate collate;
+    size_t main_image;    /* the one that labels lie on, or DLPK_NO_FIELD */
+    size_t planned_field; /* the image that plans are made for, or DLPK_NO_FIELD */
+    dlpk_object_fields objects;
+    bool has_objects, has_pixels; /* some output is of objects; is an image or a mask */
+    uint32_t *twins; /* what a mirror makes of each keypoint; NULL if that is not known or needed */
 } dlpk_outputs;
 
-/* Takes `fields` and `field_count` from the options. Free `out` even if this fails. */
+/* Takes the fields and `collate` from the options. Free `out` even if this fails. */
 dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader_options *options,
                                 dlpk_outputs *out, dlpk_error *error);
 void dlpk_outputs_free(dlpk_outputs *outputs);
 
 static inline bool dlpk_output_is_text(const dlpk_output *output)
 {
-    return output->kind == DLPK_OUTPUT_TEXT || output->kind == DLPK_OUTPUT_KEY;
+    return output->kind == DLPK_OUTPUT_TEXT || output->kind == DLPK_OUTPUT_KEY ||
+           output->kind == DLPK_OUTPUT_OBJECT_TEXT;
+}
+
+/* Whether it is a label that moves with the picture. */
+static inline bool dlpk_output_follows_plan(const dlpk_output *output)
+{
+    return output->kind >= DLPK_OUTPUT_MASK;
 }
 
 #endif

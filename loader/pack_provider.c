@@ -110,6 +110,7 @@ dlpk_status dlpk_pack_provider(dlpk_dataset *dataset, bool use_seek_index, dlpk_
         .class_names = schema->classes,
         .class_ids = schema->class_ids,
         .content_id = dlpk_content_id(dataset),
+        .flip_pairs = dlpk_schema_metadata(schema, "flip_pairs"),
     };
     return DLPK_OK;
 }

@@ -1,6 +1,7 @@
 #include "loader/pool.h"
 
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/memory.h"
@@ -15,7 +16,8 @@ typedef struct block {
     atomic_size_t references;
     dlpk_pool *pool;
     void *memory; /* apart from tensor.data, which the holder can reach */
-    size_t capacity;
+    size_t size, capacity;
+    dlpk_tensor_row *rows;    /* likewise apart from tensor.rows */
     dlpk_allocator allocator; /* all zeroes if the memory is ours */
 } block;
 
@@ -144,6 +146,7 @@ dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size
         }
     }
     b->tensor.data = b->memory;
+    b->size = size;
     b->pool = pool;
     atomic_store_explicit(&b->references, 1, memory_order_relaxed);
     atomic_fetch_add(&pool->references, 1);
@@ -151,9 +154,23 @@ dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size
     return DLPK_OK;
 }
 
-bool dlpk_tensor_is_foreign(const dlpk_tensor *tensor)
+void dlpk_tensor_give_rows(dlpk_tensor *tensor, dlpk_tensor_row *rows)
 {
-    return ((const block *)tensor)->allocator.release != NULL;
+    tensor->rows = ((block *)tensor)->rows = rows;
+}
+
+dlpk_status dlpk_tensor_move(dlpk_tensor **tensor, const dlpk_allocator *allocator,
+                             dlpk_error *error)
+{
+    block *ours = (block *)*tensor;
+    if (ours->allocator.release)
+        return DLPK_OK;
+    DLPK_TRY(dlpk_pool_take(ours->pool, &ours->tensor, ours->size, allocator, tensor, error));
+    memcpy((*tensor)->data, ours->memory, ours->size);
+    dlpk_tensor_give_rows(*tensor, ours->rows);
+    ours->rows = NULL;
+    dlpk_tensor_release(&ours->tensor);
+    return DLPK_OK;
 }
 
 void dlpk_tensor_retain(const dlpk_tensor *tensor)
@@ -168,6 +185,8 @@ void dlpk_tensor_release(const dlpk_tensor *tensor)
     if (!b || atomic_fetch_sub(&b->references, 1) > 1)
         return;
     dlpk_pool *pool = b->pool;
+    free(b->rows);
+    b->rows = NULL;
     if (b->allocator.release) {
         b->allocator.release(b->allocator.context, b->memory, b->tensor.handle);
         free(b);

@@ -18,7 +18,12 @@ void dlpk_pool_close(dlpk_pool *pool);
 dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size,
                            const dlpk_allocator *allocator, dlpk_tensor **out, dlpk_error *error);
 
-/* Whether its memory came from an allocator. */
-bool dlpk_tensor_is_foreign(const dlpk_tensor *tensor);
+/* Sets the tensor's `rows`, and takes their memory over. */
+void dlpk_tensor_give_rows(dlpk_tensor *tensor, dlpk_tensor_row *rows);
+
+/* Replaces a tensor that has one reference by a copy in the allocator's memory, unless it lies
+ * there already. A failure leaves it as it was. */
+dlpk_status dlpk_tensor_move(dlpk_tensor **tensor, const dlpk_allocator *allocator,
+                             dlpk_error *error);
 
 #endif

@@ -3,12 +3,15 @@
 #ifndef DLPK_LOADER_PROVIDER_H
 #define DLPK_LOADER_PROVIDER_H
 
+#include <string.h>
+
 #include "codec/codec.h"
+
+#define DLPK_NO_FIELD SIZE_MAX
 
 /* Each loader thread has a `cursor` of its own, which stands on one sample at a time. Whatever a
  * call hands out stays valid until the cursor's next `seek`, except where noted. A message names
- * the file. DLPK_ERR_CORRUPT, DLPK_ERR_CONTENT and DLPK_ERR_LIMIT blame the sample, which
- * DLPK_ON_ERROR_SKIP then replaces. */
+ * the file. */
 typedef struct dlpk_provider_ops {
     dlpk_status (*cursor_create)(void *context, void **cursor, dlpk_error *error);
     void (*cursor_destroy)(void *cursor);
@@ -26,7 +29,7 @@ typedef struct dlpk_provider_ops {
     dlpk_status (*image_read)(void *cursor, size_t field, dlpk_rect window, dlpk_image *out,
                               dlpk_error *error);
 
-    /* A field that is no image, in the dtype that the field states. Valid until the next call. */
+    /* A field that is no image, in the dtype that the field states. */
     dlpk_status (*value)(void *cursor, size_t field, dlpk_value *out, dlpk_error *error);
 
     /* The key, in `out->data` and `out->size`. Valid until the next call. May be NULL. */
@@ -57,8 +60,24 @@ typedef struct dlpk_provider {
     size_t class_count;
     const char *const *class_names; /* these two may be NULL; valid until `destroy` */
     const int64_t *class_ids;
-    uint64_t content_id; /* as dlpk_content_id; 0 where that is not known */
+    uint64_t content_id;    /* as dlpk_content_id; 0 where that is not known */
+    const char *flip_pairs; /* the metadata of that name, or NULL */
 } dlpk_provider;
+
+/* Whether a failure is the sample's fault, so that DLPK_ON_ERROR_SKIP replaces it. */
+static inline bool dlpk_blames_sample(dlpk_status status)
+{
+    return status == DLPK_ERR_CORRUPT || status == DLPK_ERR_CONTENT || status == DLPK_ERR_LIMIT;
+}
+
+/* A field's number, or DLPK_NO_FIELD. */
+static inline size_t dlpk_provider_find(const dlpk_provider *provider, const char *name)
+{
+    for (size_t i = 0; i < provider->field_count; i++)
+        if (strcmp(provider->fields[i].name, name) == 0)
+            return i;
+    return DLPK_NO_FIELD;
+}
 
 /* A provider that keeps `dataset` alive. Without `use_seek_index` every JPEG is read whole and
  * goes to libjpeg-turbo. */

@@ -23,8 +23,11 @@ static void hint(const dlpk_readahead *ahead, void *cursor, dlpk_turn turn, uint
     for (uint64_t at = first; at < first + HINTS_AT_ONCE; at++) {
         dlpk_turn later = dlpk_order_advance(order, turn, at / order->batch_size);
         uint32_t row = (uint32_t)(at % order->batch_size);
-        if (row < dlpk_order_rows(order, later))
-            samples[count++] = dlpk_order_pick(order, dlpk_order_place(order, later, row)).sample;
+        dlpk_place place = dlpk_order_place(order, later, row);
+        dlpk_pick pick;
+        if (row < dlpk_order_rows(order, later) &&
+            dlpk_grouping_pick(ahead->grouping, order, cursor, place, &pick, NULL) == DLPK_OK)
+            samples[count++] = pick.sample;
     }
     ahead->provider->ops->prefetch(cursor, samples, count);
 }

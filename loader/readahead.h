@@ -5,8 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "loader/order.h"
-#include "loader/provider.h"
+#include "loader/grouping.h"
 #include "loader/workers.h"
 
 /* Shared by a loader's threads. A ticket numbers a row among all that the loader ever posted:
@@ -14,6 +13,7 @@
 typedef struct dlpk_readahead {
     const dlpk_provider *provider;
     const dlpk_order *order;
+    dlpk_grouping *grouping; /* may be NULL */
     uint32_t thread_count;
     _Atomic uint64_t cold_until;   /* the ticket at which hints stop, unless reads go on waiting */
     _Atomic uint64_t hinted_until; /* the first ticket without a hint */

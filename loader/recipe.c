@@ -19,6 +19,8 @@ static dlpk_status check_options(const dlpk_loader_options *options, dlpk_error 
         {"shuffle", options->shuffle, DLPK_SHUFFLE_ON},
         {"layout", options->layout, DLPK_LAYOUT_CHANNELS_LAST},
         {"on_error", options->on_error, DLPK_ON_ERROR_SKIP},
+        {"collate", options->collate, DLPK_COLLATE_LIST},
+        {"group_by", options->group_by, DLPK_GROUP_BY_ASPECT},
     };
     for (size_t i = 0; i < DLPK_COUNT(limits); i++)
         if (limits[i].value > limits[i].most)
@@ -56,6 +58,18 @@ static uint32_t default_prefetch(const dlpk_recipe *recipe)
     return (uint32_t)DLPK_MIN(batches, steps + 1);
 }
 
+/* Not by the image that is delivered, as a state must hold for any fields. */
+static dlpk_status start_grouping(dlpk_recipe *recipe, dlpk_error *error)
+{
+    if (recipe->order.group_by == DLPK_GROUP_BY_NONE)
+        return DLPK_OK;
+    if (recipe->outputs.main_image == DLPK_NO_FIELD)
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "the dataset has no image whose aspect to group by; leave group_by out");
+    return dlpk_grouping_create(&recipe->provider, recipe->outputs.main_image, &recipe->grouping,
+                                error);
+}
+
 dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_options *given,
                              dlpk_recipe *out, dlpk_error *error)
 {
@@ -65,6 +79,7 @@ dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_op
     DLPK_TRY(check_options(&options, error));
     DLPK_TRY(dlpk_order_init(provider, &options, &out->order, error));
     DLPK_TRY(dlpk_outputs_choose(provider, &options, &out->outputs, error));
+    DLPK_TRY(start_grouping(out, error));
 
     out->format = (dlpk_pixel_format){options.dtype, (int32_t)options.channels,
                                       options.layout != DLPK_LAYOUT_NCHW};
@@ -91,6 +106,7 @@ void dlpk_recipe_free(dlpk_recipe *recipe)
         recipe->backend.ops->destroy(recipe->backend.context);
     dlpk_renditions_destroy(recipe->renditions);
     dlpk_outputs_free(&recipe->outputs);
+    dlpk_grouping_destroy(recipe->grouping);
     dlpk_order_free(&recipe->order);
     if (recipe->provider.ops->destroy)
         recipe->provider.ops->destroy(recipe->provider.context);

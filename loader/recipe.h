@@ -3,12 +3,13 @@
 #define DLPK_LOADER_RECIPE_H
 
 #include "loader/backend.h"
-#include "loader/order.h"
+#include "loader/grouping.h"
 #include "loader/renditions.h"
 
 typedef struct dlpk_recipe {
     dlpk_provider provider;
     dlpk_order order;
+    dlpk_grouping *grouping; /* NULL without group_by */
     dlpk_outputs outputs;
     dlpk_renditions *renditions;
     dlpk_pixel_format format; /* as the options have it; each pipeline fills in the defaults */
@@ -26,6 +27,12 @@ typedef struct dlpk_recipe {
 dlpk_status dlpk_recipe_init(const dlpk_provider *provider, const dlpk_loader_options *given,
                              dlpk_recipe *out, dlpk_error *error);
 void dlpk_recipe_free(dlpk_recipe *recipe);
+
+/* The caller's, or NULL. */
+static inline const dlpk_allocator *dlpk_recipe_allocator(const dlpk_recipe *recipe)
+{
+    return recipe->allocator.allocate ? &recipe->allocator : NULL;
+}
 
 /* Other pipelines come in two steps. The first checks them and changes nothing, so threads may be
  * at work; its result is either applied or destroyed. */

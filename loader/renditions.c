@@ -15,6 +15,12 @@ static bool is_label(const dlpk_output *output)
     return output->kind == DLPK_OUTPUT_CLASS || output->kind == DLPK_OUTPUT_MULTI_HOT;
 }
 
+static bool images_need_survey(const dlpk_outputs *chosen, const dlpk_rendition *rendition)
+{
+    return chosen->collate == DLPK_COLLATE_LIST ||
+           (chosen->collate == DLPK_COLLATE_PAD && !rendition->width);
+}
+
 static dlpk_status check_fit(const dlpk_provider *provider, const dlpk_outputs *chosen,
                              const char *text, const dlpk_rendition *made, dlpk_error *error)
 {
@@ -23,14 +29,41 @@ static dlpk_status check_fit(const dlpk_provider *provider, const dlpk_outputs *
         return dlpk_fail(
             error, DLPK_ERR_ARGUMENT,
             "the dataset has no image for the pipeline to work on; leave the pipeline out");
-    if (dlpk_pipeline_changes_labels(made->pipeline) && !has_field(provider, DLPK_MEANING_CLASS))
+    bool has_classes = has_field(provider, DLPK_MEANING_CLASS);
+    bool has_numbers_to_remap =
+        chosen->objects.classes != DLPK_NO_FIELD || has_field(provider, DLPK_MEANING_MASK);
+    if (dlpk_pipeline_changes_labels(made->pipeline) && !has_classes &&
+        (made->labels.one_hot || !has_numbers_to_remap))
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "the dataset has no field of classes for mixup, cutmix, one_hot or remap "
                          "to work on; leave them out");
-    if (dlpk_pipeline_mixes(made->pipeline) && !chosen->image && !made->width)
+    if (!dlpk_pipeline_mixes(made->pipeline))
+        return DLPK_OK;
+    if (chosen->image_count == 0 && !made->width)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "mixing needs to know the images' size; add the image to the fields");
+    if (images_need_survey(chosen, made))
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "mixup and cutmix need stacked images of one size; leave out collate, and "
+                         "fix the size in the pipeline");
     return DLPK_OK;
+}
+
+/* Refuses a label that the pipeline would leave wrong. */
+static dlpk_status check_follows(const dlpk_outputs *chosen, const dlpk_output *output,
+                                 const dlpk_pipeline *pipeline, dlpk_error *error)
+{
+    dlpk_label_kind kind = DLPK_LABEL_OBJECTS;
+    if (output->kind == DLPK_OUTPUT_MASK)
+        kind = DLPK_LABEL_MASK;
+    else if (output->kind == DLPK_OUTPUT_KEYPOINTS &&
+             !(chosen->twins && output->field == chosen->objects.keypoints))
+        kind = DLPK_LABEL_LONE_KEYPOINTS;
+    else if (is_label(output))
+        kind = DLPK_LABEL_OF_IMAGE;
+    else if (!dlpk_output_follows_plan(output))
+        return DLPK_OK;
+    return dlpk_pipeline_check_field(pipeline, kind, output->name, error);
 }
 
 static dlpk_status make_rendition(const dlpk_provider *provider, const dlpk_outputs *chosen,
@@ -39,9 +72,12 @@ static dlpk_status make_rendition(const dlpk_provider *provider, const dlpk_outp
 {
     DLPK_TRY(dlpk_pipeline_create(text, format, &out->pipeline, error));
     dlpk_pipeline_fixed_size(out->pipeline, &out->width, &out->height);
-    DLPK_TRY(check_fit(provider, chosen, text, out, error));
     dlpk_classes classes = {provider->class_count, provider->class_names, provider->class_ids};
-    return dlpk_pipeline_labels(out->pipeline, &classes, &out->labels, error);
+    DLPK_TRY(dlpk_pipeline_labels(out->pipeline, &classes, &out->labels, error));
+    DLPK_TRY(check_fit(provider, chosen, text, out, error));
+    for (size_t i = 0; i < chosen->count; i++)
+        DLPK_TRY(check_follows(chosen, &chosen->items[i], out->pipeline, error));
+    return DLPK_OK;
 }
 
 static dlpk_status shape_label(dlpk_output *output, const dlpk_labels *labels, dlpk_error *error)
@@ -73,22 +109,32 @@ static bool depends_on_pipeline(const dlpk_renditions *renditions, const dlpk_ou
     for (uint32_t view = 0; is_label(output) && view < renditions->count; view++)
         if (dlpk_pipeline_changes_labels(renditions->items[view].pipeline))
             return true;
-    return output->kind == DLPK_OUTPUT_IMAGE || output->kind == DLPK_OUTPUT_MATRIX ||
-           output->kind == DLPK_OUTPUT_IMAGE_SIZE;
+    return output->kind == DLPK_OUTPUT_IMAGE || output->kind >= DLPK_OUTPUT_MATRIX;
 }
 
-static dlpk_status add_output(dlpk_renditions *renditions, const dlpk_output *chosen, bool as_views,
-                              dlpk_error *error)
+static bool needs_survey(const dlpk_outputs *chosen, const dlpk_output *output,
+                         const dlpk_rendition *rendition)
 {
-    bool for_each = depends_on_pipeline(renditions, chosen);
+    if (output->kind == DLPK_OUTPUT_IMAGE)
+        return images_need_survey(chosen, rendition);
+    return dlpk_output_follows_plan(output) && output->kind != DLPK_OUTPUT_OBJECT_COUNT &&
+           !dlpk_output_is_text(output);
+}
+
+static dlpk_status add_output(dlpk_renditions *renditions, const dlpk_outputs *chosen, size_t at,
+                              bool as_views, dlpk_error *error)
+{
+    bool for_each = depends_on_pipeline(renditions, &chosen->items[at]);
     for (uint32_t view = 0; view < (for_each ? renditions->count : 1); view++) {
-        dlpk_rendition *rendition = &renditions->items[view];
-        if (chosen->kind == DLPK_OUTPUT_IMAGE)
-            rendition->image_at = renditions->output_count;
+        const dlpk_rendition *rendition = &renditions->items[view];
         dlpk_output *output = &renditions->outputs[renditions->output_count++];
-        *output = *chosen;
+        *output = chosen->items[at];
         output->view = view;
         output->like.view = for_each && as_views ? (int32_t)view : -1;
+        output->needs_survey = needs_survey(chosen, output, rendition);
+        renditions->needs_survey |= output->needs_survey;
+        if (output->kind == DLPK_OUTPUT_IMAGE)
+            output->like.dtype = dlpk_pipeline_format(rendition->pipeline).dtype;
         if (is_label(output))
             DLPK_TRY(shape_label(output, &rendition->labels, error));
         DLPK_TRY(dlpk_pool_create(output->name, &output->pool, error));
@@ -101,17 +147,20 @@ static dlpk_status fill(dlpk_renditions *renditions, const dlpk_provider *provid
                         dlpk_pipeline_texts texts, dlpk_error *error)
 {
     for (size_t view = 0; view < texts.count; view++) {
-        dlpk_status status = make_rendition(provider, chosen, format, texts.text[view],
-                                            &renditions->items[renditions->count++], error);
+        dlpk_rendition *made = &renditions->items[renditions->count++];
+        dlpk_status status =
+            make_rendition(provider, chosen, format, texts.text[view], made, error);
         if (status != DLPK_OK && texts.as_views)
             dlpk_error_prepend(error, "view %zu: ", view);
         DLPK_TRY(status);
+        renditions->has_mosaic |= dlpk_pipeline_has_mosaic(made->pipeline);
+        renditions->filters_boxes |= made->labels.filter_count > 0;
     }
     renditions->outputs = dlpk_alloc(chosen->count * texts.count, sizeof(dlpk_output), error);
     if (!renditions->outputs)
         return DLPK_ERR_MEMORY;
     for (size_t i = 0; i < chosen->count; i++)
-        DLPK_TRY(add_output(renditions, &chosen->items[i], texts.as_views, error));
+        DLPK_TRY(add_output(renditions, chosen, i, texts.as_views, error));
     return DLPK_OK;
 }
 

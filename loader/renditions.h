@@ -12,7 +12,6 @@ typedef struct dlpk_rendition {
     dlpk_pipeline *pipeline;
     dlpk_labels labels;
     int32_t width, height; /* of every image, or 0 where that depends on the sample */
-    size_t image_at;       /* among the outputs, if images are delivered */
 } dlpk_rendition;
 
 typedef struct dlpk_renditions {
@@ -21,6 +20,7 @@ typedef struct dlpk_renditions {
     /* The tensors of a batch. What depends on the pipeline comes once for each, in a row. */
     dlpk_output *outputs;
     size_t output_count;
+    bool needs_survey, has_mosaic, filters_boxes; /* of any of them */
 } dlpk_renditions;
 
 typedef struct dlpk_pipeline_texts {

@@ -34,7 +34,7 @@ static void load_run(void *context, const dlpk_run *run)
     dlpk_draft *draft = &ring->drafts[run->slot];
     thread_state *thread = &ring->threads[run->thread];
     dlpk_meter_start_run(&thread->tools.meter, run->start_ns);
-    dlpk_readahead_before(&ring->readahead, &thread->watch, thread->tools.cursor, draft->turn,
+    dlpk_readahead_before(&ring->readahead, &thread->watch, thread->tools.cursors[0], draft->turn,
                           draft->serial, run);
     for (uint32_t i = 0; i < run->row_count && is_wanted(ring, draft); i++)
         dlpk_draft_load_row(draft, &thread->tools, run->first_row + i);
@@ -42,11 +42,10 @@ static void load_run(void *context, const dlpk_run *run)
     dlpk_readahead_after(&ring->readahead, &thread->watch, draft->serial, run);
 }
 
-static void submit(void *context, uint32_t slot)
+static bool end_sweep(void *context, uint32_t slot)
 {
     dlpk_ring *ring = context;
-    if (is_wanted(ring, &ring->drafts[slot]))
-        dlpk_draft_submit(&ring->drafts[slot]);
+    return is_wanted(ring, &ring->drafts[slot]) && dlpk_draft_end_sweep(&ring->drafts[slot]);
 }
 
 static uint32_t slot_at(const dlpk_ring *ring, uint32_t from_oldest)
@@ -181,8 +180,9 @@ static dlpk_status create_threads(dlpk_ring *ring, dlpk_error *error)
     }
     ring->readahead.provider = &recipe->provider;
     ring->readahead.order = &recipe->order;
+    ring->readahead.grouping = recipe->grouping;
     ring->readahead.thread_count = recipe->threads;
-    dlpk_work work = {ring, load_run, submit};
+    dlpk_work work = {ring, load_run, end_sweep};
     return dlpk_workers_create(&work, recipe->threads, recipe->prefetch, &ring->workers, error);
 }
 

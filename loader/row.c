@@ -1,57 +1,43 @@
 /* One row's way into a batch: order, plan, labels, read, stage. */
-#include "loader/draft.h"
+#include "loader/row.h"
 
 #include <string.h>
 
-typedef struct row_work {
-    dlpk_draft *draft;
-    dlpk_tools *tools;
-    uint32_t row;
-    bool valid;
-} row_work;
-
-dlpk_status dlpk_tools_init(const dlpk_recipe *recipe, dlpk_tools *out, dlpk_error *error)
-{
-    *out = (dlpk_tools){.plans = dlpk_alloc(DLPK_MAX_VIEWS, sizeof(dlpk_plan), error)};
-    if (!out->plans)
-        return DLPK_ERR_MEMORY;
-    DLPK_TRY(recipe->provider.ops->cursor_create(recipe->provider.context, &out->cursor, error));
-    return recipe->backend.ops->worker_create(recipe->backend.context, &out->backend_worker, error);
-}
-
-void dlpk_tools_free(const dlpk_recipe *recipe, dlpk_tools *tools)
-{
-    if (tools->backend_worker)
-        recipe->backend.ops->worker_destroy(tools->backend_worker);
-    if (tools->cursor)
-        recipe->provider.ops->cursor_destroy(tools->cursor);
-    free(tools->plans);
-}
-
-/* For failures of our own, as the provider's messages name the sample already. */
-static dlpk_status named(const row_work *work, dlpk_status status, dlpk_error *error)
+dlpk_status dlpk_row_named(const dlpk_row *row, dlpk_status status, dlpk_error *error)
 {
     if (status != DLPK_OK)
-        dlpk_draft_name_row(work->draft, work->row, error);
+        dlpk_draft_name_sample(row->draft, row->samples[row->tile], error);
     return status;
 }
 
-static dlpk_status read_value(const row_work *work, const dlpk_output *output, dlpk_value *value,
-                              dlpk_error *error)
+dlpk_status dlpk_row_read(dlpk_row *row, int32_t tile, size_t field, dlpk_value *out,
+                          dlpk_error *error)
 {
-    const dlpk_provider *provider = &work->draft->recipe->provider;
-    *value = (dlpk_value){0};
-    if (output->kind == DLPK_OUTPUT_KEY)
-        return provider->ops->key(work->tools->cursor, value, error);
-    DLPK_TRY(provider->ops->value(work->tools->cursor, output->field, value, error));
-    if (output->view == 0 && output->kind != DLPK_OUTPUT_PRESENT)
-        work->tools->meter.bytes_read += value->size;
-    if (!value->is_null || output->takes_null)
+    row->tile = tile;
+    *out = (dlpk_value){.is_null = field == DLPK_NO_FIELD};
+    if (field == DLPK_NO_FIELD)
         return DLPK_OK;
-    const char *name = provider->fields[output->field].name;
+    return row->recipe->provider.ops->value(row->tools->cursors[tile], field, out, error);
+}
+
+dlpk_status dlpk_row_read_output(dlpk_row *row, int32_t tile, const dlpk_output *output,
+                                 dlpk_value *out, dlpk_error *error)
+{
+    DLPK_TRY(dlpk_row_read(row, tile, output->field, out, error));
+    if (output->view == 0)
+        row->tools->meter.bytes_read += out->size;
+    if (!out->is_null || output->takes_null)
+        return DLPK_OK;
     dlpk_error_set(error, DLPK_ERR_CONTENT,
-                   "it has no '%s'; add 'has_%s' to the fields, which marks such rows", name, name);
-    return named(work, DLPK_ERR_CONTENT, error);
+                   "it has no '%s'; add 'has_%s' to the fields, which marks such rows",
+                   output->name, output->name);
+    return dlpk_row_named(row, DLPK_ERR_CONTENT, error);
+}
+
+dlpk_room dlpk_row_room(const dlpk_row *row, const dlpk_output *output)
+{
+    return dlpk_extents_room(&row->draft->extents[output->view],
+                             *dlpk_draft_tensor(row->draft, output), row->number);
 }
 
 static void write_size(int64_t *out, int32_t width, int32_t height)
@@ -66,150 +52,189 @@ static void write_matrix(float *out, const dlpk_matrix *matrix)
         out[i] = (float)matrix->at[i / 3][i % 3];
 }
 
-static dlpk_status write_text(const row_work *work, size_t at, dlpk_error *error)
+/* What a mosaic joins is there only if every tile has it. */
+static dlpk_status write_presence(dlpk_row *row, const dlpk_output *output, uint8_t *out,
+                                  dlpk_error *error)
 {
-    const dlpk_recipe *recipe = work->draft->recipe;
-    const dlpk_output *output = &recipe->renditions->outputs[at];
-    dlpk_value value;
-    DLPK_TRY(read_value(work, output, &value, error));
-    return dlpk_text_cell_set(&work->draft->cells[output->number][work->row], &value,
-                              dlpk_holds_text_lists(recipe, output), error);
+    const dlpk_field *field = &row->recipe->provider.fields[output->field];
+    bool is_joined = field->group || field->meaning == DLPK_MEANING_MASK;
+    *out = true;
+    for (int32_t tile = 0; tile < (is_joined ? row->tile_count : 1); tile++) {
+        dlpk_value value;
+        DLPK_TRY(dlpk_row_read(row, tile, output->field, &value, error));
+        *out &= !value.is_null;
+    }
+    return DLPK_OK;
 }
 
-static dlpk_status write_numbers(const row_work *work, size_t at, dlpk_error *error)
+static dlpk_status write_text(dlpk_row *row, const dlpk_output *output, dlpk_error *error)
 {
-    const dlpk_recipe *recipe = work->draft->recipe;
-    const dlpk_output *output = &recipe->renditions->outputs[at];
-    void *out = (uint8_t *)work->draft->batch->tensors[at]->data + work->row * output->row_size;
-    const dlpk_image_info *info = &work->draft->rows[work->row].info;
-    const dlpk_plan *plan = &work->tools->plans[output->view];
+    dlpk_value value = {0};
+    row->tile = 0;
+    DLPK_TRY(output->kind == DLPK_OUTPUT_KEY
+                 ? row->recipe->provider.ops->key(row->tools->cursors[0], &value, error)
+                 : dlpk_row_read_output(row, 0, output, &value, error));
+    return dlpk_text_cell_set(&dlpk_draft_cells(row->draft, output)[row->number], &value,
+                              dlpk_holds_text_lists(row->recipe, output), error);
+}
+
+static dlpk_status write_numbers(dlpk_row *row, const dlpk_output *output, dlpk_error *error)
+{
+    const dlpk_tensor *tensor = *dlpk_draft_tensor(row->draft, output);
+    void *out = (uint8_t *)tensor->data + row->number * output->row_size;
+    const dlpk_plan *plan = &row->tools->plans[output->view];
     dlpk_value value;
     switch (output->kind) {
     case DLPK_OUTPUT_INDEX:
-        *(int64_t *)out = (int64_t)work->draft->rows[work->row].sample;
+        *(int64_t *)out = (int64_t)row->samples[0];
         return DLPK_OK;
     case DLPK_OUTPUT_VALID:
-        *(uint8_t *)out = work->valid;
+        *(uint8_t *)out = row->valid;
         return DLPK_OK;
     case DLPK_OUTPUT_MATRIX:
         write_matrix(out, &plan->trails[0].matrix);
         return DLPK_OK;
     case DLPK_OUTPUT_ORIGINAL_SIZE:
-        write_size(out, dlpk_upright_width(info), dlpk_upright_height(info));
+        write_size(out, dlpk_upright_width(row->infos), dlpk_upright_height(row->infos));
         return DLPK_OK;
     case DLPK_OUTPUT_IMAGE_SIZE:
         write_size(out, plan->width, plan->height);
         return DLPK_OK;
-    case DLPK_OUTPUT_PRESENT:
-        DLPK_TRY(read_value(work, output, &value, error));
-        *(uint8_t *)out = !value.is_null;
+    case DLPK_OUTPUT_OBJECT_COUNT:
+        *(int64_t *)out = row->draft->extents[output->view].rows[row->number].objects;
         return DLPK_OK;
+    case DLPK_OUTPUT_PRESENT:
+        return write_presence(row, output, out, error);
     default:
-        DLPK_TRY(read_value(work, output, &value, error));
-        const dlpk_field *field = &recipe->provider.fields[output->field];
-        return named(work, dlpk_collate_value(output, field, &value, out, error), error);
+        DLPK_TRY(dlpk_row_read_output(row, 0, output, &value, error));
+        const dlpk_field *field = &row->recipe->provider.fields[output->field];
+        return dlpk_row_named(row, dlpk_collate_value(output, field, &value, out, error), error);
     }
 }
 
-dlpk_status dlpk_draft_plan_row(const dlpk_draft *draft, uint32_t row, uint32_t view,
-                                dlpk_plan *out, dlpk_error *error)
+static dlpk_status write_label(dlpk_row *row, const dlpk_output *output, dlpk_error *error)
 {
-    const dlpk_recipe *recipe = draft->recipe;
-    dlpk_place place = dlpk_order_place(&recipe->order, draft->turn, row);
-    return dlpk_pipeline_plan(recipe->renditions->items[view].pipeline,
-                              dlpk_order_key(&recipe->order, place, view), &draft->rows[row].info,
-                              out, error);
+    if (output->kind == DLPK_OUTPUT_IMAGE || (output->needs_survey && !row->has_room))
+        return DLPK_OK;
+    if (output->kind == DLPK_OUTPUT_MASK)
+        return dlpk_row_write_mask(row, output, error);
+    if (output->kind == DLPK_OUTPUT_INSTANCE_MASKS)
+        return dlpk_row_write_instance_masks(row, output, error);
+    if (output->kind > DLPK_OUTPUT_INSTANCE_MASKS)
+        return dlpk_row_write_objects(row, output, error);
+    return dlpk_output_is_text(output) ? write_text(row, output, error)
+                                       : write_numbers(row, output, error);
 }
 
-static dlpk_status make_plans(const row_work *work, dlpk_error *error)
+/* Each attempt at a row has other partners. */
+static dlpk_status seek_partner(dlpk_row *row, dlpk_error *error)
 {
-    dlpk_draft *draft = work->draft;
-    dlpk_tools *tools = work->tools;
-    const dlpk_recipe *recipe = draft->recipe;
-    DLPK_TRY(recipe->provider.ops->image_info(tools->cursor, recipe->outputs.planned_field,
-                                              &draft->rows[work->row].info, error));
+    const dlpk_provider *provider = &row->recipe->provider;
+    const dlpk_draft_row *state = &row->draft->rows[row->number];
+    int32_t tile = row->tile = row->tile_count++;
+    if (!row->tools->cursors[tile])
+        DLPK_TRY(
+            provider->ops->cursor_create(provider->context, &row->tools->cursors[tile], error));
+    uint64_t attempt = (uint64_t)state->substitutes + state->redraws;
+    row->samples[tile] =
+        dlpk_order_partner(&row->recipe->order, row->place, attempt * DLPK_MAX_TILES + tile);
+    return provider->ops->seek(row->tools->cursors[tile], &row->samples[tile], error);
+}
+
+/* The views share their partners, so that each image is read once. */
+static dlpk_status seek_samples(dlpk_row *row, dlpk_error *error)
+{
+    const dlpk_recipe *recipe = row->recipe;
+    dlpk_draft_row *state = &row->draft->rows[row->number];
+    void *cursor = row->tools->cursors[0];
+    dlpk_pick pick;
+    if (state->substitutes > 0)
+        pick = dlpk_order_substitute(&recipe->order, row->place, state->substitutes - 1);
+    else
+        DLPK_TRY(
+            dlpk_grouping_pick(recipe->grouping, &recipe->order, cursor, row->place, &pick, error));
+    row->valid = pick.valid;
+    state->sample = pick.sample;
+    DLPK_TRY(recipe->provider.ops->seek(cursor, &state->sample, error));
+    row->samples[0] = state->sample;
+
+    const dlpk_renditions *renditions = recipe->renditions;
+    for (uint32_t view = 0; renditions->has_mosaic && view < renditions->count; view++) {
+        uint64_t key = dlpk_order_key(&recipe->order, row->place, view);
+        while (row->tile_count < dlpk_pipeline_tile_count(renditions->items[view].pipeline, key))
+            DLPK_TRY(seek_partner(row, error));
+    }
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_row_plan(dlpk_row *row, size_t field, dlpk_error *error)
+{
+    const dlpk_recipe *recipe = row->recipe;
+    dlpk_tools *tools = row->tools;
+    for (row->tile = 0; row->tile < row->tile_count; row->tile++)
+        DLPK_TRY(recipe->provider.ops->image_info(tools->cursors[row->tile], field,
+                                                  &row->infos[row->tile], error));
+    row->tile = 0;
     dlpk_meter_enter(&tools->meter, DLPK_STAGE_TRANSFORM);
-    for (uint32_t view = 0; view < recipe->renditions->count; view++)
-        DLPK_TRY(named(
-            work, dlpk_draft_plan_row(draft, work->row, view, &tools->plans[view], error), error));
+    for (uint32_t view = 0; view < recipe->renditions->count; view++) {
+        uint64_t key = dlpk_order_key(&recipe->order, row->place, view);
+        dlpk_status status = dlpk_pipeline_plan_tiles(recipe->renditions->items[view].pipeline, key,
+                                                      row->infos, &tools->plans[view], error);
+        DLPK_TRY(dlpk_row_named(row, status, error));
+    }
     dlpk_meter_enter(&tools->meter, DLPK_STAGE_READ);
     return DLPK_OK;
 }
 
-static dlpk_rect around_both(dlpk_rect a, dlpk_rect b)
+/* After a survey a row comes out otherwise if it has been given a stand-in since. */
+static void note_extents(dlpk_row *row)
 {
-    int32_t x = DLPK_MIN(a.x, b.x), y = DLPK_MIN(a.y, b.y);
-    return (dlpk_rect){x, y, DLPK_MAX(a.x + a.width, b.x + b.width) - x,
-                       DLPK_MAX(a.y + a.height, b.y + b.height) - y};
-}
-
-static void count_image(dlpk_meter *meter, const dlpk_image *image, dlpk_rect window)
-{
-    dlpk_range ranges[DLPK_MAX_IMAGE_RANGES];
-    for (size_t i = 0, count = dlpk_image_ranges(image, window, ranges); i < count; i++)
-        meter->bytes_read += ranges[i].size;
-    meter->bytes_read += image->index_size;
-    meter->slow_path += image->index_size == 0;
-}
-
-/* The image is verified before its size counts, so a damaged one never sets the batch's size. */
-static dlpk_status stage_image(const row_work *work, dlpk_error *error)
-{
-    dlpk_draft *draft = work->draft;
-    dlpk_tools *tools = work->tools;
-    const dlpk_recipe *recipe = draft->recipe;
-    dlpk_image image;
-    dlpk_target targets[DLPK_MAX_VIEWS];
-    dlpk_job job = {work->row, recipe->renditions->count,       tools->plans, targets,
-                    &image,    tools->plans[0].tiles[0].window, &tools->meter};
-    for (uint32_t view = 1; view < job.view_count; view++)
-        job.window = around_both(job.window, job.plans[view].tiles[0].window);
-    DLPK_TRY(recipe->provider.ops->image_read(tools->cursor, recipe->outputs.planned_field,
-                                              job.window, &image, error));
-    count_image(&tools->meter, &image, job.window);
-
-    bool fits = true;
-    for (uint32_t view = 0; view < job.view_count; view++) {
-        const dlpk_plan *plan = &job.plans[view];
-        void *memory = dlpk_images_row(&draft->images[view], work->row, plan->width, plan->height);
-        targets[view] =
-            dlpk_pipeline_target(recipe->renditions->items[view].pipeline, plan, memory);
-        fits &= memory != NULL;
+    dlpk_draft *draft = row->draft;
+    const dlpk_renditions *renditions = row->recipe->renditions;
+    for (uint32_t view = 0; view < renditions->count; view++) {
+        const dlpk_plan *plan = &row->tools->plans[view];
+        dlpk_extent now = {plan->width, plan->height, 0};
+        if (row->recipe->outputs.has_objects)
+            now.objects = (int32_t)row->tools->kept[view].starts[plan->tile_count];
+        dlpk_extent *noted = &draft->extents[view].rows[row->number];
+        if (!renditions->needs_survey || draft->surveying) {
+            *noted = now;
+        } else if (memcmp(noted, &now, sizeof now) != 0) {
+            row->has_room = false;
+            draft->misshapen = true;
+        }
     }
-    if (fits)
-        recipe->backend.ops->stage(tools->backend_worker, draft->flight, &job);
-    return DLPK_OK;
 }
 
-static dlpk_status try_row(dlpk_draft *draft, dlpk_tools *tools, uint32_t row, dlpk_error *error)
+static dlpk_status try_row(dlpk_row *row, dlpk_error *error)
 {
-    const dlpk_recipe *recipe = draft->recipe;
-    dlpk_draft_row *state = &draft->rows[row];
-    dlpk_place place = dlpk_order_place(&recipe->order, draft->turn, row);
-    dlpk_pick pick = state->substitutes == 0
-                         ? dlpk_order_pick(&recipe->order, place)
-                         : dlpk_order_substitute(&recipe->order, place, state->substitutes - 1);
-    state->sample = pick.sample;
-    DLPK_TRY(recipe->provider.ops->seek(tools->cursor, &state->sample, error));
-
-    row_work work = {.draft = draft, .tools = tools, .row = row, .valid = pick.valid};
-    if (recipe->outputs.planned_field != DLPK_NO_FIELD)
-        DLPK_TRY(make_plans(&work, error));
-    for (size_t i = 0; i < recipe->renditions->output_count; i++) {
-        const dlpk_output *output = &recipe->renditions->outputs[i];
-        if (dlpk_output_is_text(output))
-            DLPK_TRY(write_text(&work, i, error));
-        else if (output->kind != DLPK_OUTPUT_IMAGE)
-            DLPK_TRY(write_numbers(&work, i, error));
+    const dlpk_outputs *chosen = &row->recipe->outputs;
+    const dlpk_renditions *renditions = row->recipe->renditions;
+    row->tile = 0;
+    row->tile_count = 1;
+    row->has_room = true;
+    DLPK_TRY(seek_samples(row, error));
+    if (chosen->planned_field != DLPK_NO_FIELD) {
+        DLPK_TRY(dlpk_row_plan(row, chosen->planned_field, error));
+        if (chosen->has_objects)
+            DLPK_TRY(dlpk_row_move_objects(row, error));
+        note_extents(row);
     }
-    return recipe->outputs.image ? stage_image(&work, error) : DLPK_OK;
+    if (row->draft->surveying)
+        return DLPK_OK;
+    for (size_t i = 0; i < renditions->output_count; i++)
+        DLPK_TRY(write_label(row, &renditions->outputs[i], error));
+    return dlpk_row_stage_images(row, error);
+}
+
+static bool skips(const dlpk_recipe *recipe, dlpk_status status)
+{
+    return recipe->on_error == DLPK_ON_ERROR_SKIP && dlpk_blames_sample(status);
 }
 
 bool dlpk_draft_replace_row(dlpk_draft *draft, uint32_t row, dlpk_status status, dlpk_error *error)
 {
-    bool sample_to_blame =
-        status == DLPK_ERR_CORRUPT || status == DLPK_ERR_CONTENT || status == DLPK_ERR_LIMIT;
-    if (!sample_to_blame || draft->recipe->on_error != DLPK_ON_ERROR_SKIP)
+    if (!skips(draft->recipe, status))
         return false;
     uint32_t most = dlpk_order_substitute_count(&draft->recipe->order);
     if (draft->rows[row].substitutes == most) {
@@ -221,16 +246,30 @@ bool dlpk_draft_replace_row(dlpk_draft *draft, uint32_t row, dlpk_status status,
     return true;
 }
 
-void dlpk_draft_load_row(dlpk_draft *draft, dlpk_tools *tools, uint32_t row)
+/* A damaged partner does not cost the row's own sample its turn. */
+static bool replace_partners(const dlpk_row *row, dlpk_status status)
 {
+    enum { MAX_REDRAWS = 256 };
+    dlpk_draft_row *state = &row->draft->rows[row->number];
+    bool replaces = row->tile > 0 && skips(row->recipe, status) && state->redraws < MAX_REDRAWS;
+    state->redraws += replaces;
+    return replaces;
+}
+
+void dlpk_draft_load_row(dlpk_draft *draft, dlpk_tools *tools, uint32_t number)
+{
+    dlpk_row row = {.draft = draft, .recipe = draft->recipe, .tools = tools, .number = number};
+    row.place = dlpk_order_place(&draft->recipe->order, draft->turn, number);
     dlpk_error error;
     /* A batch fails for its first bad row, so those after one are of no use. */
-    while (row < draft->failure.row) {
-        dlpk_status status = try_row(draft, tools, row, &error);
-        if (status == DLPK_OK)
+    while (number < draft->failure.row) {
+        dlpk_status status = try_row(&row, &error);
+        /* A survey leaves failures to the sweep after it, which meets those of all kinds. */
+        if (status == DLPK_OK || (draft->surveying && !skips(draft->recipe, status)))
             break;
-        if (!dlpk_draft_replace_row(draft, row, status, &error))
-            dlpk_failure_record(&draft->failure, row, &error);
+        if (!replace_partners(&row, status) &&
+            !dlpk_draft_replace_row(draft, number, status, &error))
+            dlpk_failure_record(&draft->failure, number, &error);
     }
     dlpk_meter_end_row(&tools->meter);
 }

@@ -3,7 +3,15 @@
 #include "base/random.h"
 #include "loader/order.h"
 
-enum { FOR_SHUFFLE = 1, FOR_TRANSFORMS = 2, FOR_SUBSTITUTES = 3, FOR_DRAWS = 4, FOR_CYCLE = 5 };
+enum {
+    FOR_SHUFFLE = 1,
+    FOR_TRANSFORMS = 2,
+    FOR_SUBSTITUTES = 3,
+    FOR_DRAWS = 4,
+    FOR_CYCLE = 5,
+    FOR_PARTNERS = 6,
+    FOR_ROTATIONS = 7,
+};
 
 /* With nine samples in ten damaged, this many tries still fail for one place in 10^11. */
 enum { MAX_SUBSTITUTES = 256 };
@@ -81,6 +89,26 @@ dlpk_pick dlpk_order_substitute(const dlpk_order *order, dlpk_place place, uint3
 uint32_t dlpk_order_substitute_count(const dlpk_order *order)
 {
     return (uint32_t)DLPK_MIN(dlpk_selection_eligible(order->selection)->count, MAX_SUBSTITUTES);
+}
+
+uint64_t dlpk_order_partner(const dlpk_order *order, dlpk_place place, uint64_t draw)
+{
+    const dlpk_selection *selection = order->selection;
+    uint64_t key = dlpk_derive(epoch_key(order, place.epoch, FOR_PARTNERS), place.position);
+    key = dlpk_derive(key, draw);
+    if (dlpk_selection_is_weighted(selection))
+        return dlpk_lottery_draw(&selection->lottery, key);
+    return dlpk_samples_at(&selection->samples,
+                           dlpk_random_below(&(dlpk_random){key}, selection->samples.count));
+}
+
+uint64_t dlpk_order_rotation(const dlpk_order *order, uint64_t epoch, uint64_t first_draw,
+                             uint64_t count)
+{
+    if (order->shuffle == DLPK_SHUFFLE_OFF && !dlpk_selection_is_weighted(order->selection))
+        return 0;
+    uint64_t key = dlpk_derive(epoch_key(order, epoch, FOR_ROTATIONS), first_draw);
+    return dlpk_random_below(&(dlpk_random){key}, count);
 }
 
 uint64_t dlpk_order_key(const dlpk_order *order, dlpk_place place, uint32_t view)

@@ -13,24 +13,26 @@ typedef struct word_kind {
     const char *name;
     size_t offset;
     uint64_t most;
+    bool optional; /* it is left out while it is 0 */
 } word_kind;
 
 /* The last is one digit, so that text which was cut short always lacks a word or a value. */
 static const word_kind kinds[] = {
-    {"epoch", offsetof(dlpk_bookmark, epoch), UINT64_MAX},
-    {"position", offsetof(dlpk_bookmark, position), UINT64_MAX},
-    {"ended", offsetof(dlpk_bookmark, ended), 1},
-    {"seed", offsetof(dlpk_bookmark, seed), UINT64_MAX},
-    {"shuffle", offsetof(dlpk_bookmark, shuffle), UINT64_MAX},
-    {"repeats", offsetof(dlpk_bookmark, repeats), UINT64_MAX},
-    {"epoch_size", offsetof(dlpk_bookmark, epoch_size), UINT64_MAX},
-    {"content", offsetof(dlpk_bookmark, content), UINT64_MAX},
-    {"filter", offsetof(dlpk_bookmark, filter), UINT64_MAX},
-    {"indices", offsetof(dlpk_bookmark, fingerprints[DLPK_CHOICE_INDICES]), UINT64_MAX},
-    {"weights", offsetof(dlpk_bookmark, fingerprints[DLPK_CHOICE_WEIGHTS]), UINT64_MAX},
-    {"set_indices", offsetof(dlpk_bookmark, was_set[DLPK_CHOICE_INDICES]), 1},
-    {"set_weights", offsetof(dlpk_bookmark, was_set[DLPK_CHOICE_WEIGHTS]), 1},
-    {"waiting", offsetof(dlpk_bookmark, waiting), 1},
+    {"epoch", offsetof(dlpk_bookmark, epoch), UINT64_MAX, false},
+    {"position", offsetof(dlpk_bookmark, position), UINT64_MAX, false},
+    {"ended", offsetof(dlpk_bookmark, ended), 1, false},
+    {"seed", offsetof(dlpk_bookmark, seed), UINT64_MAX, false},
+    {"shuffle", offsetof(dlpk_bookmark, shuffle), UINT64_MAX, false},
+    {"group_by", offsetof(dlpk_bookmark, group_by), UINT64_MAX, true},
+    {"repeats", offsetof(dlpk_bookmark, repeats), UINT64_MAX, false},
+    {"epoch_size", offsetof(dlpk_bookmark, epoch_size), UINT64_MAX, false},
+    {"content", offsetof(dlpk_bookmark, content), UINT64_MAX, false},
+    {"filter", offsetof(dlpk_bookmark, filter), UINT64_MAX, false},
+    {"indices", offsetof(dlpk_bookmark, fingerprints[DLPK_CHOICE_INDICES]), UINT64_MAX, false},
+    {"weights", offsetof(dlpk_bookmark, fingerprints[DLPK_CHOICE_WEIGHTS]), UINT64_MAX, false},
+    {"set_indices", offsetof(dlpk_bookmark, was_set[DLPK_CHOICE_INDICES]), 1, false},
+    {"set_weights", offsetof(dlpk_bookmark, was_set[DLPK_CHOICE_WEIGHTS]), 1, false},
+    {"waiting", offsetof(dlpk_bookmark, waiting), 1, false},
 };
 
 void dlpk_bookmark_write(const dlpk_bookmark *bookmark, dlpk_state *out)
@@ -39,6 +41,8 @@ void dlpk_bookmark_write(const dlpk_bookmark *bookmark, dlpk_state *out)
     for (size_t i = 0; i < DLPK_COUNT(kinds); i++) {
         uint64_t value;
         memcpy(&value, (const char *)bookmark + kinds[i].offset, sizeof value);
+        if (value == 0 && kinds[i].optional)
+            continue;
         size += (size_t)snprintf(out->text + size, sizeof out->text - size, " %s=%" PRIu64,
                                  kinds[i].name, value);
     }
@@ -83,20 +87,22 @@ static bool parse_value(const word *at, uint64_t *out)
     return at->size > at->name_size + 1;
 }
 
-static dlpk_status find_value(const char *text, const char *name, uint64_t most, uint64_t *out,
+static dlpk_status find_value(const char *text, const word_kind *kind, uint64_t *out,
                               dlpk_error *error)
 {
+    const char *name = kind->name;
+    *out = 0;
     bool found = false;
     for (word at = {.text = text}; next_word(&at);) {
         if (!is_named(&at, name))
             continue;
         if (found)
             return malformed(name, "comes twice", error);
-        if (!parse_value(&at, out) || *out > most)
+        if (!parse_value(&at, out) || *out > kind->most)
             return malformed(name, "has no valid number", error);
         found = true;
     }
-    return found ? DLPK_OK : malformed(name, "is missing", error);
+    return found || kind->optional ? DLPK_OK : malformed(name, "is missing", error);
 }
 
 /* Passing over a word could resume another sequence than the one that was saved. */
@@ -118,7 +124,8 @@ static dlpk_status check_words_are_known(const char *text, dlpk_error *error)
 dlpk_status dlpk_bookmark_read(const char *text, dlpk_bookmark *out, dlpk_error *error)
 {
     uint64_t value;
-    DLPK_TRY(find_value(text, VERSION_NAME, UINT64_MAX, &value, error));
+    DLPK_TRY(
+        find_value(text, &(word_kind){.name = VERSION_NAME, .most = UINT64_MAX}, &value, error));
     if (value == 0)
         return malformed(VERSION_NAME, "has no valid number", error);
     if (value > VERSION)
@@ -127,7 +134,7 @@ dlpk_status dlpk_bookmark_read(const char *text, dlpk_bookmark *out, dlpk_error 
                          ", but dlpack %s reads only up to %d; install a newer dlpack",
                          value, DLPK_VERSION, VERSION);
     for (size_t i = 0; i < DLPK_COUNT(kinds); i++) {
-        DLPK_TRY(find_value(text, kinds[i].name, kinds[i].most, &value, error));
+        DLPK_TRY(find_value(text, &kinds[i], &value, error));
         memcpy((char *)out + kinds[i].offset, &value, sizeof value);
     }
     return check_words_are_known(text, error);

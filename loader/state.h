@@ -10,7 +10,7 @@ typedef struct dlpk_bookmark {
     uint64_t ended; /* the epoch's last batch is out, but its end has not been reported */
 
     /* What the sequence follows from. */
-    uint64_t seed, shuffle, repeats, epoch_size, content, filter;
+    uint64_t seed, shuffle, group_by, repeats, epoch_size, content, filter;
     uint64_t fingerprints[DLPK_CHOICES];
 
     /* Which setters had been called, and whether a call was waiting for the next pass. */

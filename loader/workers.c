@@ -21,6 +21,7 @@ typedef struct slot_state {
     _Alignas(CACHE_LINE) _Atomic uint32_t unclaimed;
     _Atomic uint32_t unfinished;
     uint32_t rows;
+    atomic_bool second_sweep;
     bool in_work; /* guarded by the mutex */
 } slot_state;
 
@@ -108,6 +109,18 @@ static void mark_complete(dlpk_workers *team, uint32_t slot)
         pthread_cond_signal(&team->completed);
 }
 
+static void start_sweep(dlpk_workers *team, uint32_t slot, uint32_t rows, bool is_second)
+{
+    slot_state *to = &team->slots[slot];
+    pthread_mutex_lock(&team->mutex);
+    to->in_work = true;
+    to->rows = rows;
+    atomic_store_explicit(&to->second_sweep, is_second, memory_order_relaxed);
+    atomic_store(&to->unfinished, rows);
+    atomic_store(&to->unclaimed, rows);
+    unlock_and_wake_one(team);
+}
+
 /* Does a run, and returns how many rows the next should have. */
 static uint32_t perform(dlpk_workers *team, dlpk_run *run, uint32_t wanted)
 {
@@ -116,8 +129,10 @@ static uint32_t perform(dlpk_workers *team, dlpk_run *run, uint32_t wanted)
     uint64_t fitting = (uint64_t)RUN_NS * run->row_count / (dlpk_now_ns() - run->start_ns + 1);
 
     if (atomic_fetch_sub(&team->slots[run->slot].unfinished, run->row_count) == run->row_count) {
-        team->work.complete(team->work.context, run->slot);
-        mark_complete(team, run->slot);
+        if (team->work.end_sweep(team->work.context, run->slot))
+            start_sweep(team, run->slot, team->slots[run->slot].rows, true);
+        else
+            mark_complete(team, run->slot);
     }
     return (uint32_t)DLPK_CLAMP(fitting, 1, DLPK_MIN(2 * wanted, MAX_RUN_ROWS));
 }
@@ -126,17 +141,18 @@ static void *work_loop(void *argument)
 {
     const worker *self = argument;
     dlpk_workers *team = self->team;
-    uint32_t wanted = 1;
+    uint32_t run_rows[2] = {1, 1}; /* for each sweep, as their rows take very different times */
     while (sleep_until_posted(team)) {
         for (int64_t slot; (slot = find_work(team)) != NO_SLOT;) {
             dlpk_run run = {.thread = self->number, .slot = (uint32_t)slot};
-            if (!claim(&team->slots[slot], wanted, &run))
+            uint32_t *wanted = &run_rows[team->slots[slot].second_sweep];
+            if (!claim(&team->slots[slot], *wanted, &run))
                 continue;
             if (team->sleepers > 0 && find_work(team) != NO_SLOT) {
                 pthread_mutex_lock(&team->mutex);
                 unlock_and_wake_one(team);
             }
-            wanted = perform(team, &run, wanted);
+            *wanted = perform(team, &run, *wanted);
         }
     }
     return NULL;
@@ -201,13 +217,7 @@ void dlpk_workers_destroy(dlpk_workers *team)
 
 void dlpk_workers_post(dlpk_workers *team, uint32_t slot, uint32_t rows)
 {
-    slot_state *to = &team->slots[slot];
-    pthread_mutex_lock(&team->mutex);
-    to->in_work = true;
-    to->rows = rows;
-    atomic_store(&to->unfinished, rows);
-    atomic_store(&to->unclaimed, rows);
-    unlock_and_wake_one(team);
+    start_sweep(team, slot, rows, false);
 }
 
 void dlpk_workers_set_oldest(dlpk_workers *team, uint32_t slot)

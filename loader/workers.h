@@ -19,8 +19,9 @@ typedef struct dlpk_run {
 typedef struct dlpk_work {
     void *context;
     void (*run)(void *context, const dlpk_run *run);
-    /* Follows the last run of a slot. After a cancellation it may be left out. */
-    void (*complete)(void *context, uint32_t slot);
+    /* Follows the last run of a slot, and says whether its rows are to be handed out in a second
+     * sweep. After a cancellation it may be left out. */
+    bool (*end_sweep)(void *context, uint32_t slot);
 } dlpk_work;
 
 dlpk_status dlpk_workers_create(const dlpk_work *work, uint32_t thread_count, uint32_t slot_count,

@@ -88,12 +88,12 @@ static dlpk_status read_timed(void *context, const dlpk_planes *rows, dlpk_error
 }
 
 static dlpk_status decode_and_render(const cpu_worker *worker, const dlpk_job *job,
-                                     const dlpk_tile *tile, const dlpk_target *target,
-                                     dlpk_error *error)
+                                     const dlpk_image *image, const dlpk_tile *tile,
+                                     const dlpk_target *target, dlpk_error *error)
 {
     timed_rows timed = {.meter = job->meter};
     dlpk_meter_enter(job->meter, DLPK_STAGE_DECODE);
-    DLPK_TRY(dlpk_decoder_start(worker->decoder, job->image, tile->window, &timed.rows, error));
+    DLPK_TRY(dlpk_decoder_start(worker->decoder, image, tile->window, &timed.rows, error));
     dlpk_meter_enter(job->meter, DLPK_STAGE_TRANSFORM);
     dlpk_row_source rows = {timed.rows.width, timed.rows.height, timed.rows.channels, &timed,
                             read_timed};
@@ -108,15 +108,16 @@ static int64_t area_of(dlpk_rect rect)
 /* Without a seek index, every decode has to work through the file from its start. */
 static bool one_decode_pays(const dlpk_job *job)
 {
-    const dlpk_image *image = job->image;
-    int64_t row_size = ((int64_t)job->window.width + 3LL * DLPK_ROW_SLACK) * image->info.channels;
-    if (job->view_count == 1 || row_size * job->window.height > MAX_SHARED_BYTES)
+    const dlpk_image *image = &job->images[0].image;
+    dlpk_rect window = job->images[0].window;
+    int64_t row_size = ((int64_t)window.width + 3LL * DLPK_ROW_SLACK) * image->info.channels;
+    if (job->view_count == 1 || row_size * window.height > MAX_SHARED_BYTES)
         return false;
     int64_t separately = 0;
     for (uint32_t view = 0; view < job->view_count; view++)
         separately += area_of(job->plans[view].tiles[0].window);
     bool seeks = image->index_size > 0 || image->info.format == DLPK_IMAGE_RAW;
-    return !seeks || separately > area_of(job->window);
+    return !seeks || separately > area_of(window);
 }
 
 static dlpk_status decode_shared(cpu_worker *worker, const dlpk_job *job, dlpk_planes *out,
@@ -124,11 +125,32 @@ static dlpk_status decode_shared(cpu_worker *worker, const dlpk_job *job, dlpk_p
 {
     dlpk_row_source rows;
     dlpk_meter_enter(job->meter, DLPK_STAGE_DECODE);
-    DLPK_TRY(dlpk_decoder_start(worker->decoder, job->image, job->window, &rows, error));
+    DLPK_TRY(dlpk_decoder_start(worker->decoder, &job->images[0].image, job->images[0].window,
+                                &rows, error));
     DLPK_TRY(dlpk_planes_make(&worker->shared, rows.width, rows.height, rows.channels, out, error));
     DLPK_TRY(rows.read(rows.context, out, error));
     dlpk_meter_enter(job->meter, DLPK_STAGE_TRANSFORM);
     return DLPK_OK;
+}
+
+/* `shared` holds the first image's window, or is NULL. A mosaic's partners are never shared. */
+static dlpk_status render_view(cpu_worker *worker, const dlpk_job *job, uint32_t view,
+                               const dlpk_planes *shared, dlpk_error *error)
+{
+    const dlpk_plan *plan = &job->plans[view];
+    dlpk_target for_tiles[DLPK_MAX_TILES];
+    DLPK_TRY(dlpk_retouch_begin(&worker->retoucher, plan, &job->targets[view], for_tiles, error));
+    for (int32_t tile = 0; tile < plan->tile_count; tile++) {
+        const dlpk_job_image *source = &job->images[tile];
+        if (shared && tile == 0)
+            DLPK_TRY(dlpk_render_planes(worker->renderer, plan->tiles, shared, source->window.x,
+                                        source->window.y, for_tiles, error));
+        else
+            DLPK_TRY(decode_and_render(worker, job, &source->image, &plan->tiles[tile],
+                                       &for_tiles[tile], error));
+    }
+    return dlpk_retouch_finish(&worker->retoucher, worker->renderer, plan, &job->targets[view],
+                               error);
 }
 
 static dlpk_status render_job(cpu_worker *worker, const dlpk_job *job, dlpk_error *error)
@@ -137,16 +159,8 @@ static dlpk_status render_job(cpu_worker *worker, const dlpk_job *job, dlpk_erro
     bool sharing = one_decode_pays(job);
     if (sharing)
         DLPK_TRY(decode_shared(worker, job, &shared, error));
-    for (uint32_t view = 0; view < job->view_count; view++) {
-        const dlpk_plan *plan = &job->plans[view];
-        const dlpk_target *output = &job->targets[view];
-        dlpk_target first;
-        DLPK_TRY(dlpk_retouch_begin(&worker->retoucher, plan, output, &first, error));
-        DLPK_TRY(sharing ? dlpk_render_planes(worker->renderer, plan->tiles, &shared, job->window.x,
-                                              job->window.y, &first, error)
-                         : decode_and_render(worker, job, plan->tiles, &first, error));
-        DLPK_TRY(dlpk_retouch_finish(&worker->retoucher, worker->renderer, plan, output, error));
-    }
+    for (uint32_t view = 0; view < job->view_count; view++)
+        DLPK_TRY(render_view(worker, job, view, sharing ? &shared : NULL, error));
     return DLPK_OK;
 }
 

@@ -42,6 +42,9 @@ class Loader:
         dtype: of images: uint8, float32, float16 or bfloat16.
         layout: of images. "channels_last" has the shape of NCHW and the memory order of NHWC.
         channels: of images: 1 or 3.
+        collate: for images of several sizes. "pad" pads them at the right and bottom. "list"
+            makes lists of the images, the masks and the objects' fields, none of them padded.
+        group_by: "aspect" gives each batch images of like shape, which need less padding.
         filter: keeps only the samples that pass, such as 'label in ("cat", "dog")'.
         indices: a subset, whose order and duplicates are kept.
         weights: draws with replacement: "balanced", a weight for each sample of the dataset, or a
@@ -75,7 +78,8 @@ class Loader:
         dtype: object = None,
         layout: Literal["nchw", "nhwc", "channels_last"] = "nchw",
         channels: int = 3,
-        collate: Literal["stack"] = "stack",
+        collate: Literal["stack", "pad", "list"] = "stack",
+        group_by: Literal["aspect"] | None = None,
         filter: str | None = None,
         indices: ArrayLike | None = None,
         weights: Weights = None,
@@ -92,7 +96,6 @@ class Loader:
         **others: object,
     ) -> None:
         _checks.no_other_keywords(Loader, others, _options.ADVICE)
-        _checks.choice("collate", collate, ["stack"])
         _checks.choice("device", str(device), ["cpu"])
         if transform is not None and not callable(transform):
             raise _checks.wrong_type("transform", "a function; steps go in pipeline", transform)
@@ -121,6 +124,8 @@ class Loader:
             "dtype": _options.dtype(dtype_name),
             "layout": _checks.choice("layout", layout, ("nchw", "nhwc", "channels_last")),
             "channels": _checks.channels(channels),
+            "collate": _checks.choice("collate", collate, ("stack", "pad", "list")),
+            "group_by": _options.group_by(group_by),
             "filter": None if filter is None else _checks.filter_text(filter),
             "epoch_size": _checks.count_or_default("epoch_size", epoch_size, UINT64_MAX),
             "repeats": _checks.integer("repeats", repeats, 1),
@@ -250,10 +255,15 @@ class Loader:
     def _tensor(self, numbers: "_native.Numbers") -> Any:
         return borrow(numbers, _arrays.numpy_dtype(numbers[2]))
 
+    def _value(self, content: "_native.Numbers | list[Any]") -> Any:
+        if isinstance(content, tuple):
+            return self._tensor(content)
+        return list(map(self._tensor, content)) if isinstance(content[0], tuple) else content
+
     def _deliver(self, tensors: "_native.Batch") -> Any:
         batch: dict[str, Any] = {}
         for name, view, content in tensors:
-            value = content if isinstance(content, list) else self._tensor(content)
+            value = self._value(content)
             if view < 0:
                 batch[name] = value
             else:

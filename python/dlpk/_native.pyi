@@ -15,7 +15,7 @@ ValueRead: TypeAlias = tuple[bytearray, list[int], int, list[list[int]]]
 ValueToWrite: TypeAlias = tuple[bytes | int, ...]
 # what keeps the memory, its address, dtype, shape, strides in bytes
 Numbers: TypeAlias = tuple[object, int, str, list[int], list[int]]
-# for each tensor: name, view or -1, numbers or the rows of text or bytes
+# for each tensor: name, view or -1, and numbers or a list of the rows' numbers, text or bytes
 Batch: TypeAlias = list[tuple[str, int, Numbers | list[Any]]]
 
 version: str

@@ -6,17 +6,29 @@ static void release_tensor(void *tensor)
     dlpk_tensor_release(tensor);
 }
 
-static PyObject *lend_numbers(const dlpk_tensor *tensor)
+static PyObject *lend_numbers(const dlpk_tensor *tensor, int64_t offset, int32_t ndim,
+                              const int64_t *sizes, const int64_t *steps)
 {
-    int64_t byte_strides[DLPK_MAX_DIMS];
-    for (int32_t i = 0; i < tensor->ndim; i++)
-        byte_strides[i] = tensor->strides[i] * (int64_t)dlpk_dtype_size(tensor->dtype);
+    int64_t element_size = (int64_t)dlpk_dtype_size(tensor->dtype), byte_strides[DLPK_MAX_DIMS];
+    for (int32_t i = 0; i < ndim; i++)
+        byte_strides[i] = steps[i] * element_size;
     dlpk_tensor_retain(tensor);
     PyObject *handle = dlpk_py_wrap((void *)tensor, "dlpk_tensor", release_tensor);
-    PyObject *shape = handle ? dlpk_py_integers(tensor->shape, (size_t)tensor->ndim) : NULL;
-    PyObject *strides = shape ? dlpk_py_integers(byte_strides, (size_t)tensor->ndim) : NULL;
-    return Py_BuildValue("NKsNN", handle, (unsigned long long)(uintptr_t)tensor->data,
-                         dlpk_dtype_name(tensor->dtype), shape, strides);
+    PyObject *shape = handle ? dlpk_py_integers(sizes, (size_t)ndim) : NULL;
+    PyObject *strides = shape ? dlpk_py_integers(byte_strides, (size_t)ndim) : NULL;
+    unsigned long long address = (uintptr_t)tensor->data + offset * element_size;
+    return Py_BuildValue("NKsNN", handle, address, dlpk_dtype_name(tensor->dtype), shape, strides);
+}
+
+static PyObject *lend_tensor(const dlpk_tensor *tensor, size_t rows)
+{
+    if (!tensor->rows)
+        return lend_numbers(tensor, 0, tensor->ndim, tensor->shape, tensor->strides);
+    PyObject *list = PyList_New(0);
+    for (const dlpk_tensor_row *row = tensor->rows; list && row < tensor->rows + rows; row++)
+        dlpk_py_append(&list,
+                       lend_numbers(tensor, row->offset, row->ndim, row->shape, row->strides));
+    return list;
 }
 
 static PyObject *list_entries(const dlpk_tensor *tensor, uint64_t first, uint64_t end)
@@ -50,7 +62,7 @@ PyObject *dlpk_py_batch(dlpk_batch *batch)
     for (size_t i = 0; list && i < dlpk_batch_tensor_count(batch); i++) {
         const dlpk_tensor *tensor = dlpk_batch_at(batch, i);
         PyObject *content =
-            tensor->offsets ? list_rows(tensor, dlpk_batch_rows(batch)) : lend_numbers(tensor);
+            (tensor->offsets ? list_rows : lend_tensor)(tensor, dlpk_batch_rows(batch));
         dlpk_py_append(&list, Py_BuildValue("siN", tensor->name, (int)tensor->view, content));
     }
     dlpk_batch_release(batch);

@@ -103,10 +103,10 @@ static void test_the_default_is_every_field_that_can_be_delivered(void **state)
 {
     (void)state;
     dlpk_batch *batch = load_fields(pack, NULL);
-    assert_names(batch, NAMES("image", "label", "has_label", "multi_label", "pose", "has_pose",
-                              "text", "has_text", "captions", "blob", "index", "valid", "matrix",
-                              "original_size", "image_size"));
-    assert_null(dlpk_batch_get(batch, "boxes"));
+    assert_names(batch,
+                 NAMES("image", "label", "has_label", "multi_label", "pose", "has_pose", "text",
+                       "has_text", "captions", "blob", "boxes", "box_labels", "box_count", "index",
+                       "valid", "matrix", "original_size", "image_size"));
     assert_memory_equal((uint8_t *)tensor_of(batch, "image")->data + 6, bright, 6);
     dlpk_batch_release(batch);
 }
@@ -177,21 +177,18 @@ static void test_fields_that_cannot_be_delivered_are_refused_by_name(void **stat
 {
     (void)state;
     dlpk_batch *batch;
-    CHECK_FAILS(try_fields(pack, NAMES("boxes"), &batch), DLPK_ERR_ARGUMENT, "geometry");
-    CHECK_FAILS(try_fields(pack, NAMES("box_labels"), &batch), DLPK_ERR_ARGUMENT, "'box_labels'");
+    CHECK_FAILS(try_fields(pack, NAMES("instance_masks"), &batch), DLPK_ERR_ARGUMENT, "neither");
     CHECK_FAILS(try_fields(pack, NAMES("ragged"), &batch), DLPK_ERR_ARGUMENT, "shape differs");
     CHECK_FAILS(try_fields(pack, NAMES("lable"), &batch), DLPK_ERR_RANGE, "did you mean 'label'");
 }
 
-static void test_of_several_images_one_must_be_chosen(void **state)
+static void test_of_several_images_one_may_be_chosen(void **state)
 {
     (void)state;
     static const dlpk_field_spec fields[] = {{"left", "image?", NULL}, {"right", "image", NULL}};
     const dlpk_value values[] = {NULL_VALUE, pixels(bright)};
     const char *path = write_pack("stereo.dlpk", fields, 2, values, 1);
     dlpk_batch *batch;
-    CHECK_FAILS(try_fields(path, NULL, &batch), DLPK_ERR_ARGUMENT, "several images");
-    CHECK_FAILS(try_fields(path, NAMES("left", "right"), &batch), DLPK_ERR_ARGUMENT, "one image");
     CHECK_FAILS(try_fields(path, NAMES("left"), &batch), DLPK_ERR_CONTENT, "(k0): it has no image");
     batch = load_fields(path, NAMES("right", "matrix"));
     assert_memory_equal(tensor_of(batch, "right")->data, bright, 6);
@@ -224,7 +221,7 @@ int main(void)
         cmocka_unit_test(test_text_bytes_and_lists_come_through_offsets),
         cmocka_unit_test(test_a_null_without_its_mark_is_an_error),
         cmocka_unit_test(test_fields_that_cannot_be_delivered_are_refused_by_name),
-        cmocka_unit_test(test_of_several_images_one_must_be_chosen),
+        cmocka_unit_test(test_of_several_images_one_may_be_chosen),
         cmocka_unit_test(test_a_dataset_without_images_loads_without_a_pipeline),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);

@@ -183,7 +183,7 @@ static void test_a_refused_provider_is_destroyed(void **state)
     options.fields = (const char *[]){"key"};
     options.field_count = 1;
     dlpk_loader *loader;
-    CHECK_FAILS(try_shelf(from, &options, &loader), DLPK_ERR_RANGE, "no field 'key'");
+    CHECK_FAILS(try_shelf(from, &options, &loader), DLPK_ERR_ARGUMENT, "only for packs");
     assert_int_equal(from->destroyed, 1);
 }
 

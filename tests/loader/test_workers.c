@@ -7,7 +7,7 @@ enum { SLOTS = 5, MAX_ROWS = 700 };
 /* The counts are plain, so the thread sanitizer checks the ordering too. */
 typedef struct tally {
     uint8_t visits[SLOTS][MAX_ROWS];
-    uint32_t rows[SLOTS], completions[SLOTS], visited_at_completion[SLOTS];
+    uint32_t rows[SLOTS], sweeps[SLOTS], completions[SLOTS], visited_at_completion[SLOTS];
 } tally;
 
 static void visit(void *context, const dlpk_run *run)
@@ -17,12 +17,13 @@ static void visit(void *context, const dlpk_run *run)
         counts->visits[run->slot][run->first_row + i]++;
 }
 
-static void complete(void *context, uint32_t slot)
+static bool end_sweep(void *context, uint32_t slot)
 {
     tally *counts = context;
-    counts->completions[slot]++;
+    uint32_t ended = ++counts->completions[slot];
     for (uint32_t row = 0; row < MAX_ROWS; row++)
-        counts->visited_at_completion[slot] += counts->visits[slot][row] == 1;
+        counts->visited_at_completion[slot] += counts->visits[slot][row] == ended;
+    return ended < counts->sweeps[slot];
 }
 
 static void post(dlpk_workers *team, tally *counts, uint32_t slot, dlpk_random *random)
@@ -31,6 +32,7 @@ static void post(dlpk_workers *team, tally *counts, uint32_t slot, dlpk_random *
     counts->completions[slot] = counts->visited_at_completion[slot] = 0;
     uint64_t most = dlpk_random_below(random, 2) ? MAX_ROWS : 3;
     counts->rows[slot] = 1 + (uint32_t)dlpk_random_below(random, most);
+    counts->sweeps[slot] = 1 + (uint32_t)dlpk_random_below(random, 2);
     dlpk_workers_post(team, slot, counts->rows[slot]);
 }
 
@@ -39,7 +41,7 @@ static void exercise(uint32_t threads)
     tally counts = {0};
     dlpk_random random = {threads};
     dlpk_workers *team;
-    CHECK_OK(dlpk_workers_create(&(dlpk_work){&counts, visit, complete}, threads, SLOTS, &team,
+    CHECK_OK(dlpk_workers_create(&(dlpk_work){&counts, visit, end_sweep}, threads, SLOTS, &team,
                                  TEST_ERROR));
     for (int pass = 0; pass < 200; pass++) {
         for (uint32_t slot = 0; slot < SLOTS; slot++)
@@ -48,8 +50,9 @@ static void exercise(uint32_t threads)
             uint32_t slot = turn % SLOTS;
             dlpk_workers_set_oldest(team, slot);
             assert_true(dlpk_workers_wait(team, slot, DLPK_NO_DEADLINE));
-            assert_int_equal(counts.completions[slot], 1);
-            assert_int_equal(counts.visited_at_completion[slot], counts.rows[slot]);
+            assert_int_equal(counts.completions[slot], counts.sweeps[slot]);
+            assert_int_equal(counts.visited_at_completion[slot],
+                             counts.rows[slot] * counts.sweeps[slot]);
             post(team, &counts, slot, &random);
         }
         dlpk_workers_cancel(team, 0, SLOTS);
@@ -57,7 +60,7 @@ static void exercise(uint32_t threads)
     dlpk_workers_destroy(team);
 }
 
-static void test_each_row_is_done_once_before_its_slot_completes(void **state)
+static void test_each_row_is_done_once_a_sweep_before_its_slot_completes(void **state)
 {
     (void)state;
     for (uint32_t threads = 1; threads <= 64; threads *= 4)
@@ -67,7 +70,7 @@ static void test_each_row_is_done_once_before_its_slot_completes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_each_row_is_done_once_before_its_slot_completes),
+        cmocka_unit_test(test_each_row_is_done_once_a_sweep_before_its_slot_completes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

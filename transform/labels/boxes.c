@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 
 #include "transform/labels/objects.h"
 
@@ -46,6 +47,7 @@ static bool passes(const dlpk_box_filter *filter, const moving_box *box,
            (filter->classes.size == 0 || dlpk_box_filter_lists(filter, objects->classes[row]));
 }
 
+/* With NULL `labels` no filter applies. */
 static bool follow_trail(const dlpk_labels *labels, const dlpk_trail *trail,
                          const dlpk_objects *objects, size_t row, moving_box *box)
 {
@@ -58,7 +60,7 @@ static bool follow_trail(const dlpk_labels *labels, const dlpk_trail *trail,
     for (const dlpk_leg *leg = trail->legs; leg < trail->legs + trail->leg_count; leg++) {
         if (!take_leg(box, leg))
             return false;
-        if (leg->filter != DLPK_NO_FILTER &&
+        if (labels && leg->filter != DLPK_NO_FILTER &&
             !passes(&labels->filters[leg->filter], box, objects, row))
             return false;
     }
@@ -114,4 +116,13 @@ dlpk_status dlpk_objects_move(const dlpk_labels *labels, const dlpk_plan *plan, 
         out[(*count)++] = survivor;
     }
     return DLPK_OK;
+}
+
+void dlpk_box_move(const dlpk_labels *labels, const dlpk_plan *plan, int32_t tile,
+                   const float stored[4], float out[4])
+{
+    moving_box box;
+    if (!follow_trail(NULL, &plan->trails[tile], &(dlpk_objects){.boxes = stored}, 0, &box) ||
+        !write_box(labels, plan, &box.bounds, out))
+        memset(out, 0, 4 * sizeof *out);
 }

@@ -31,6 +31,10 @@ dlpk_status dlpk_objects_move(const dlpk_labels *labels, const dlpk_plan *plan, 
                               const dlpk_objects *objects, dlpk_survivor *out, size_t *count,
                               dlpk_error *error);
 
+/* Moves a further box of an object, which no filter judges. Gives zeroes if nothing is left. */
+void dlpk_box_move(const dlpk_labels *labels, const dlpk_plan *plan, int32_t tile,
+                   const float stored[4], float out[4]);
+
 /* Moves one object's `count` times x, y and visibility. `twins` comes from base/flip_pairs.h;
  * with NULL, none change places. */
 void dlpk_keypoints_move(const dlpk_trail *trail, const uint32_t *twins, size_t count,
