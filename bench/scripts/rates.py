@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import operator
 import os
 import shutil
 import statistics
@@ -10,9 +11,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from common import MEAN, STD, dlpack
@@ -31,6 +31,9 @@ RECIPE = (
 )
 # Every other copy of each image, so that the filter leaves the mix of sizes as it is.
 HALF = 'key like "*/even-*"'
+
+# From a seed to the images per CPU-second of one run.
+Contender = Callable[[int], float]
 
 
 class Testbed(NamedTuple):
@@ -56,23 +59,33 @@ def make_testbed(options: argparse.Namespace, scratch: Path) -> Testbed:
     return Testbed(folder, pack, 2 * pairs * len(files), options)
 
 
-def rate_in_c(bed: Testbed) -> float:
-    settings = [WORKLOAD, str(bed.options.batch_size), str(bed.options.threads)]
-    return float(subprocess.check_output([bed.options.c_program, bed.pack, *settings]))
+def rate_in_c(bed: Testbed, seed: int) -> float:
+    options = bed.options
+    numbers = map(str, (options.batch_size, options.threads, options.epoch_size, seed))
+    return float(subprocess.check_output([options.c_program, bed.pack, WORKLOAD, *numbers]))
 
 
-def rate_in_python(bed: Testbed, kind: type[dlpk.Loader], pipeline: str, **others: Any) -> float:
+def rate_in_python(
+    bed: Testbed, kind: type[dlpk.Loader], pipeline: str, seed: int, filter: str | None = None
+) -> float:
     """As in C, the time runs from opening to closing."""
-    batch_size, threads = bed.options.batch_size, bed.options.threads
     started = time.process_time()
     with kind(
-        bed.pack, batch_size, pipeline=pipeline, shuffle=True, threads=threads, **others
+        bed.pack,
+        bed.options.batch_size,
+        pipeline=pipeline,
+        shuffle=True,
+        seed=seed,
+        filter=filter,
+        threads=bed.options.threads,
+        epoch_size=bed.options.epoch_size,
     ) as loader:
+        # Unlike a loop's variable, map does not hold a batch while the next is awaited.
         images = sum(map(lambda batch: len(batch["label"]), loader))
     return images / (time.process_time() - started)
 
 
-def torchvision_recipe(bed: Testbed, on_tensors: bool) -> Callable[[], float]:
+def torchvision_recipe(bed: Testbed, on_tensors: bool) -> Contender:
     """Spares torchvision the listing, worker processes, and floats before the last steps."""
     steps = [
         v2.RandomResizedCrop(176),
@@ -97,15 +110,16 @@ def torchvision_recipe(bed: Testbed, on_tensors: bool) -> Callable[[], float]:
         collate_fn=lambda samples: mix(*default_collate(samples)),
     )
 
-    def rate() -> float:
+    def rate(seed: int) -> float:
+        torch.manual_seed(seed)
         started = time.process_time()
-        images = sum(len(labels) for _, labels in islice(loader, bed.options.torchvision_batches))
-        return images / (time.process_time() - started)
+        _, labels = next(iter(loader))
+        return len(labels) / (time.process_time() - started)
 
     return rate
 
 
-def comparisons(bed: Testbed) -> dict[str, dict[str, Callable[[], float]]]:
+def comparisons(bed: Testbed) -> dict[str, dict[str, Contender]]:
     """The first contender of each is its baseline."""
     in_numpy = partial(rate_in_python, bed, dlpk.Loader)
     in_torch = partial(rate_in_python, bed, dlpk.torch.Loader)
@@ -113,11 +127,8 @@ def comparisons(bed: Testbed) -> dict[str, dict[str, Callable[[], float]]]:
         "training workload": {
             "C": partial(rate_in_c, bed),
             "dlpk.Loader": partial(in_numpy, WORKLOAD),
+            "dlpk.Loader, filtered": partial(in_numpy, WORKLOAD, filter=HALF),
             "dlpk.torch.Loader": partial(in_torch, WORKLOAD),
-        },
-        "half of the samples": {
-            "unfiltered": partial(in_numpy, WORKLOAD, epoch_size=bed.images // 2),
-            "filtered": partial(in_numpy, WORKLOAD, filter=HALF),
         },
         "full recipe": {
             "torchvision, tensors": torchvision_recipe(bed, on_tensors=True),
@@ -127,29 +138,28 @@ def comparisons(bed: Testbed) -> dict[str, dict[str, Callable[[], float]]]:
     }
 
 
-def compare(contenders: dict[str, Callable[[], float]], repeats: int) -> None:
-    """Each round starts with another contender, so a machine whose speed drifts favours none."""
+def compare(contenders: dict[str, Contender], repeats: int) -> None:
+    """A machine's speed drifts, so runs are short, take turns, and are compared within a round."""
     names = list(contenders)
     rates: dict[str, list[float]] = {name: [] for name in names}
-    for round_number in range(repeats):
-        first = round_number % len(names)
+    for seed in range(repeats):
+        first = seed % len(names)
         for name in names[first:] + names[:first]:
-            rates[name].append(contenders[name]())
-    baseline = statistics.median(rates[names[0]])
+            rates[name].append(contenders[name](seed))
     for name, runs in rates.items():
-        median = statistics.median(runs)
+        ratio = statistics.median(map(operator.truediv, runs, rates[names[0]]))
         spread = f"({min(runs):.0f} to {max(runs):.0f})"
-        print(f"  {name:<22}{median:6.0f} {spread:<16}{median / baseline:6.3f}x", flush=True)
+        print(f"  {name:<22}{statistics.median(runs):6.0f} {spread:<16}{ratio:6.3f}x", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="a folder of class folders")
     parser.add_argument("--megabytes", type=float, default=1000, help="copy them up to this size")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=12)
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--threads", type=int, default=1, help="of our loaders")
-    parser.add_argument("--torchvision-batches", type=int, default=3, help="in each of its runs")
+    parser.add_argument("--epoch-size", type=int, default=2560, help="the images in their runs")
     parser.add_argument("--c-program", default="build/bench/scripts/time_epoch")
     options = parser.parse_args()
     if not shutil.which(options.c_program):

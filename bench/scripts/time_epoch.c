@@ -13,12 +13,14 @@ static void fail(const char *message)
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
-        fail("usage: time_epoch DATASET PIPELINE BATCH_SIZE THREADS");
+    if (argc != 7)
+        fail("usage: time_epoch DATASET PIPELINE BATCH_SIZE THREADS EPOCH_SIZE SEED");
     dlpk_loader_options options = DLPK_LOADER_OPTIONS_INIT;
     options.pipeline = argv[2];
     options.batch_size = strtoul(argv[3], NULL, 10);
     options.threads = strtoul(argv[4], NULL, 10);
+    options.epoch_size = strtoull(argv[5], NULL, 10);
+    options.seed = strtoull(argv[6], NULL, 10);
     options.shuffle = DLPK_SHUFFLE_ON;
 
     dlpk_error error;

@@ -42,6 +42,7 @@ def test_rates_runs_every_contender(script, build, tmp_path):
     pytest.importorskip("torchvision", minversion="0.20")
     images = write_tree(tmp_path / "images", {f"{n % 2}/{n}.jpg": picture(n) for n in range(4)})
     program = build / "bench" / "scripts" / "time_epoch"
-    output = script("rates.py", images, "--megabytes", 0.001, "--c-program", program)
+    small = ["--megabytes", 0.001, "--epoch-size", 8]
+    output = script("rates.py", images, *small, "--c-program", program)
     assert output.startswith("8 images")
-    assert len(re.findall(r" [1-9]\d* \(\d+ to \d+\)", output)) == 8
+    assert len(re.findall(r" [1-9]\d* \(\d+ to \d+\)", output)) == 7
