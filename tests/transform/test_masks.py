@@ -66,6 +66,7 @@ def test_remap_applies_to_masks_and_spares_255(move):
     sample = with_mask(np.uint8([[0, 1, 1, 255, 3]]))
     for text, want in {
         "remap(offset=1)": [1, 2, 2, 255, 4],
+        "remap({255: 1}, default=0)": [0, 0, 0, 1, 0],
         "remap(source_ids)": [17, 18, 18, 255, 6],
         "remap({dog: 0, bus: 300}, default=255)": [255, 0, 0, 255, 300],
     }.items():

@@ -86,7 +86,10 @@ static dlpk_status read_pairs(class_reader *reader)
         pair entry;
         dlpk_token to;
         DLPK_TRY(dlpk_parse_map_entry(lexer, &entry.written, &to));
-        DLPK_TRY(find_stored_class(reader, &entry.written, &entry.from));
+        if (entry.written.kind == DLPK_TOKEN_NUMBER && entry.written.number == DLPK_IGNORED)
+            entry.from = DLPK_IGNORED; /* A mask may hold it, whatever the classes are. */
+        else
+            DLPK_TRY(find_stored_class(reader, &entry.written, &entry.from));
         DLPK_TRY(find_class(reader, &to, &entry.to));
         DLPK_TRY(dlpk_buffer_append(reader->out, &entry, sizeof entry, lexer->error));
     }
