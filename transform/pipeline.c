@@ -198,12 +198,6 @@ int32_t dlpk_pipeline_tile_count(const dlpk_pipeline *pipeline, uint64_t key)
     return mosaic && applies(pipeline, mosaic, key, &(dlpk_random){0}) ? DLPK_MAX_TILES : 1;
 }
 
-uint64_t dlpk_mosaic_partner(uint64_t key, int32_t tile, uint64_t count)
-{
-    dlpk_random random = {dlpk_derive(tile_key(key, tile), DLPK_MAX_STEPS)};
-    return dlpk_random_below(&random, count);
-}
-
 /* Plans from `step` up to `end`, which is NULL for the whole chain. */
 static dlpk_status plan_chain(const dlpk_pipeline *pipeline, const dlpk_step *step,
                               const dlpk_step *end, uint64_t key, dlpk_planner *planner)

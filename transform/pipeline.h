@@ -44,8 +44,6 @@ dlpk_status dlpk_pipeline_check_field(const dlpk_pipeline *pipeline, dlpk_label_
 /* How many images a sample is made of: 4 where mosaic applies, else 1. The first is its own. */
 int32_t dlpk_pipeline_tile_count(const dlpk_pipeline *pipeline, uint64_t key);
 bool dlpk_pipeline_has_mosaic(const dlpk_pipeline *pipeline);
-/* Which of `count` samples gives the image of another tile. All are equally likely. */
-uint64_t dlpk_mosaic_partner(uint64_t key, int32_t tile, uint64_t count);
 
 /* A pure function of its arguments. `key` stands for (seed, epoch, position, view).
  * Fails with DLPK_ERR_ARGUMENT if the image is too small for a crop, and with DLPK_ERR_LIMIT if

@@ -64,23 +64,11 @@ static void test_sizes_are_known_ahead_where_they_are_fixed(void **state)
     }
 }
 
-static void test_partners_are_drawn_evenly_and_apart(void **state)
-{
-    (void)state;
-    int counts[3][3][3] = {0};
-    for (uint64_t key = 0; key < 27000; key++)
-        counts[dlpk_mosaic_partner(key, 1, 3)][dlpk_mosaic_partner(key, 2, 3)]
-              [dlpk_mosaic_partner(key, 3, 3)]++;
-    for (int i = 0; i < 27; i++)
-        assert_in_range(counts[i / 9][i / 3 % 3][i % 3], 870, 1130);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_labels_that_would_be_wrong_are_refused),
         cmocka_unit_test(test_sizes_are_known_ahead_where_they_are_fixed),
-        cmocka_unit_test(test_partners_are_drawn_evenly_and_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
