@@ -159,6 +159,61 @@ static void test_shrinking_and_exif_decide_the_upright_size(void **state)
     dlpk_buffer_free(&jpeg);
 }
 
+static void test_labels_follow_a_shrunk_pair_of_images(void **state)
+{
+    (void)state;
+    const dlpk_field_spec fields[] = {{"left", "image", NULL},
+                                      {"right", "image", NULL},
+                                      {"boxes", "boxes", NULL},
+                                      {"mask", "mask<int32>", NULL}};
+    dlpk_writer_options options = options_for(fields, DLPK_COUNT(fields));
+    options.max_side = WIDTH / 2;
+    int32_t mask[HEIGHT * WIDTH];
+    for (int i = 0; i < HEIGHT * WIDTH; i++)
+        mask[i] = i;
+    dlpk_value values[] = {pixels,
+                           pixels,
+                           {VALUE(float, 2, 4, 40, 9)},
+                           {mask, sizeof mask, .shape = {HEIGHT, WIDTH}, .ndim = 2}};
+    dlpk_sample *sample = round_trip(&options, values);
+    dlpk_value got;
+    CHECK_OK(dlpk_sample_decode(sample, "right", 3, &got, TEST_ERROR));
+    assert_int_equal(got.shape[1], WIDTH / 2);
+    CHECK_OK(dlpk_sample_get(sample, "boxes", &got, TEST_ERROR));
+    const float halved[] = {1, 2, 20, 4.5F};
+    assert_memory_equal(got.data, halved, sizeof halved);
+    CHECK_OK(dlpk_sample_get(sample, "mask", &got, TEST_ERROR));
+    assert_int_equal(got.size, sizeof mask / 4);
+    assert_int_equal(((const int32_t *)got.data)[1], WIDTH + 3);
+    dlpk_sample_release(sample);
+
+    values[3].shape[0] = WIDTH;
+    values[3].shape[1] = HEIGHT;
+    dlpk_writer *writer = create(test_scratch_path("never.dlpk"), &options);
+    CHECK_FAILS(dlpk_writer_add(writer, "key", values, 4, TEST_ERROR), DLPK_ERR_CONTENT,
+                "its mask is 30x40");
+    dlpk_writer_destroy(writer);
+}
+
+static void test_metadata_comes_back(void **state)
+{
+    (void)state;
+    const char *path = test_scratch_path("described.dlpk");
+    dlpk_writer_options options = options_for(labelled, 1);
+    options.metadata = (const dlpk_metadata[]){{"licence", "CC0"}, {"flip_pairs", ""}};
+    options.metadata_count = 2;
+    dlpk_writer *writer = create(path, &options);
+    CHECK_OK(dlpk_writer_add(writer, "key", &pixels, 1, TEST_ERROR));
+    CHECK_OK(dlpk_writer_finish(writer, TEST_ERROR));
+    dlpk_writer_destroy(writer);
+    dlpk_dataset *dataset;
+    CHECK_OK(dlpk_open(path, &dataset, TEST_ERROR));
+    assert_string_equal(dlpk_metadata_get(dataset, "licence"), "CC0");
+    assert_string_equal(dlpk_metadata_get(dataset, "flip_pairs"), "");
+    assert_null(dlpk_metadata_get(dataset, "skeleton"));
+    dlpk_close(dataset);
+}
+
 static void test_wrong_options_are_refused(void **state)
 {
     (void)state;
@@ -254,6 +309,8 @@ int main(void)
         cmocka_unit_test(test_every_kind_of_field_comes_back),
         cmocka_unit_test(test_pixels_take_every_encoding),
         cmocka_unit_test(test_shrinking_and_exif_decide_the_upright_size),
+        cmocka_unit_test(test_labels_follow_a_shrunk_pair_of_images),
+        cmocka_unit_test(test_metadata_comes_back),
         cmocka_unit_test(test_wrong_options_are_refused),
         cmocka_unit_test(test_a_bad_sample_is_left_out_and_the_writer_goes_on),
         cmocka_unit_test(test_only_a_finished_file_appears_and_none_is_replaced_unasked),
