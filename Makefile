@@ -24,7 +24,7 @@ VERSION := $(shell sed -n 's/^.define DLPK_VERSION "\(.*\)"/\1/p' include/dlpk.h
 SONAME := libdlpk.so.0
 
 LIB_PACKAGES := libjpeg libpng libwebp libwebpdemux libwebpmux libzstd
-CLI_PACKAGES := libarchive zlib libtiff-4 libgif json-c
+CLI_PACKAGES := libarchive zlib libtiff-4 libgif json-c libutf8proc
 LIB_LIBS = $(shell pkg-config --libs $(LIB_PACKAGES)) -lm -pthread
 CLI_LIBS = $(shell pkg-config --libs $(CLI_PACKAGES)) $(LIB_LIBS)
 

@@ -161,20 +161,38 @@ static void print_count(const char *heading, uint64_t count, const char *noun, c
         dlpk_cli_say("  %-10s %s%s", heading, dlpk_words_count(count, noun).text, rest);
 }
 
-static void print_labels(const dlpk_source_counts *found, const dlpk_pack_counts *packed)
+static void print_labels(const dlpk_label_counts *labels)
 {
-    if (packed->boxes.all > 0)
+    if (labels->boxes > 0)
         dlpk_cli_say("  boxes      %s, of which %s outside the image and %s empty",
-                     dlpk_words_number(packed->boxes.all).text,
-                     dlpk_words_number(packed->boxes.outside).text,
-                     dlpk_words_number(packed->boxes.empty).text);
+                     dlpk_words_number(labels->boxes).text,
+                     dlpk_words_number(labels->boxes_outside).text,
+                     dlpk_words_number(labels->empty_boxes).text);
+    if (labels->boxes > 0 && labels->boxes_in_pixels == 0)
+        dlpk_cli_say(
+            "  check      all boxes lie in the first pixels: this format takes pixels, not "
+            "fractions of the image");
+    if (labels->masks > 0)
+        dlpk_cli_say(
+            "  masks      %s, with values up to %s%s", dlpk_words_number(labels->masks).text,
+            dlpk_words_number((uint64_t)labels->highest_mask_value).text,
+            labels->masks_with_255 && labels->highest_mask_value < UINT8_MAX ? ", and 255" : "");
+    if (labels->masks_with_255 > 0 && labels->highest_mask_value == 0)
+        dlpk_cli_say("  check      255 is also what padding gets and losses ignore; map it to 1 if "
+                     "it marks the objects");
+}
+
+/* These were counted before any filter. */
+static void print_gaps(const dlpk_source_counts *found, bool filtered)
+{
+    const char *kept = filtered ? ", kept if the filter allows" : ", kept";
     if (found->clipped_boxes > 0)
         dlpk_cli_say("  clipped    %s of the boxes, which rounding had put past an edge",
                      dlpk_words_number(found->clipped_boxes).text);
-    print_count("no labels", found->unlabelled_kept, "image", ", kept");
+    print_count("no labels", found->unlabelled_kept, "image", kept);
     print_count("no labels", found->unlabelled_left_out, "image", ", left out");
     print_count("no image", found->imageless, "labelled image", " not found, left out");
-    print_count("no mask", found->maskless_kept, "image", ", kept");
+    print_count("no mask", found->maskless_kept, "image", kept);
     print_count("no mask", found->maskless_left_out, "image", ", left out");
     print_count("no image", found->spare_masks, "mask", ", left out");
     print_count("skipped", found->bad_labels, "label", ", named above");
@@ -209,7 +227,8 @@ static void print_summary(const request *r, const dlpk_source *source,
                      dlpk_words_count(packed->slow_jpegs, "JPEG").text);
     print_count("shrunk", packed->shrunk, "image", "");
     print_orientation(packed);
-    print_labels(&source->counts, packed);
+    print_labels(&packed->labels);
+    print_gaps(&source->counts, packed->filtered > 0);
     print_count("filtered", packed->filtered, "sample", " out");
     print_count("skipped", report->skipped_count, "file", ", named above");
 }

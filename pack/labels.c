@@ -128,20 +128,59 @@ static dlpk_status move_value(dlpk_label_mover *mover, const dlpk_label_map *map
     return move_coordinates(mover, &own, field->meaning, value, error);
 }
 
-static void count_boxes(const dlpk_label_map *map, const dlpk_value *value, dlpk_box_counts *counts)
+static void count_boxes(const dlpk_label_map *map, const dlpk_value *value,
+                        dlpk_label_counts *counts)
 {
     float box[4];
     for (size_t at = 0; at < value->size; at += sizeof box) {
         memcpy(box, (const uint8_t *)value->data + at, sizeof box);
-        counts->all++;
-        counts->empty += box[2] <= box[0] || box[3] <= box[1];
-        counts->outside += box[0] < 0 || box[1] < 0 || box[2] > (float)map->to_width ||
-                           box[3] > (float)map->to_height;
+        counts->boxes++;
+        counts->boxes_in_pixels += box[2] > 2 || box[3] > 2;
+        counts->empty_boxes += box[2] <= box[0] || box[3] <= box[1];
+        counts->boxes_outside += box[0] < 0 || box[1] < 0 || box[2] > (float)map->to_width ||
+                                 box[3] > (float)map->to_height;
     }
 }
 
+DLPK_INLINE void survey_mask(const dlpk_value *mask, size_t item_size, dlpk_label_counts *counts)
+{
+    int32_t highest = 0;
+    bool has_255 = false;
+    for (size_t at = 0; at < mask->size; at += item_size) {
+        int32_t number = 0;
+        memcpy(&number, (const uint8_t *)mask->data + at, item_size);
+        has_255 |= number == UINT8_MAX;
+        highest = DLPK_MAX(highest, number == UINT8_MAX ? 0 : number);
+    }
+    dlpk_label_counts_add(
+        counts,
+        &(dlpk_label_counts){.masks = 1, .masks_with_255 = has_255, .highest_mask_value = highest});
+}
+
+static void count_mask(dlpk_dtype dtype, const dlpk_value *mask, dlpk_label_counts *counts)
+{
+    if (dtype == DLPK_UINT8)
+        survey_mask(mask, sizeof(uint8_t), counts);
+    else if (dtype == DLPK_UINT16)
+        survey_mask(mask, sizeof(uint16_t), counts);
+    else
+        survey_mask(mask, sizeof(int32_t), counts);
+}
+
+void dlpk_label_counts_add(dlpk_label_counts *sum, const dlpk_label_counts *more)
+{
+    sum->boxes += more->boxes;
+    sum->empty_boxes += more->empty_boxes;
+    sum->boxes_outside += more->boxes_outside;
+    sum->boxes_in_pixels += more->boxes_in_pixels;
+    sum->masks += more->masks;
+    sum->masks_with_255 += more->masks_with_255;
+    sum->highest_mask_value = DLPK_MAX(sum->highest_mask_value, more->highest_mask_value);
+}
+
 dlpk_status dlpk_labels_move(dlpk_label_mover *mover, const dlpk_label_map *map, bool normalised,
-                             dlpk_record_value *values, dlpk_box_counts *boxes, dlpk_error *error)
+                             dlpk_record_value *values, dlpk_label_counts *counts,
+                             dlpk_error *error)
 {
     const dlpk_schema *schema = mover->schema;
     dlpk_arena_reset(&mover->arena);
@@ -159,7 +198,9 @@ dlpk_status dlpk_labels_move(dlpk_label_mover *mover, const dlpk_label_map *map,
             return status;
         }
         if (field->meaning == DLPK_MEANING_BOXES)
-            count_boxes(map, value, boxes);
+            count_boxes(map, value, counts);
+        if (field->meaning == DLPK_MEANING_MASK)
+            count_mask(field->dtype, value, counts);
     }
     return DLPK_OK;
 }

@@ -12,9 +12,15 @@ typedef struct dlpk_label_mover {
     dlpk_arena arena;
 } dlpk_label_mover;
 
-typedef struct dlpk_box_counts {
-    uint64_t all, outside, empty; /* outside: not wholly within the image */
-} dlpk_box_counts;
+typedef struct dlpk_label_counts {
+    uint64_t boxes, empty_boxes;
+    uint64_t boxes_outside;   /* not wholly within the image */
+    uint64_t boxes_in_pixels; /* that reach further than normalised ones can */
+    uint64_t masks, masks_with_255;
+    int64_t highest_mask_value; /* 255 aside, which usually means "ignore" */
+} dlpk_label_counts;
+
+void dlpk_label_counts_add(dlpk_label_counts *sum, const dlpk_label_counts *more);
 
 /* Whether any field is measured in pixels. */
 bool dlpk_labels_follow_image(const dlpk_schema *schema);
@@ -27,6 +33,7 @@ void dlpk_label_mover_free(dlpk_label_mover *mover);
 /* Checks the labels among `values` and puts them through `map`, which starts from the size in
  * pixels even if coordinates are `normalised`. They are valid until the next call. */
 dlpk_status dlpk_labels_move(dlpk_label_mover *mover, const dlpk_label_map *map, bool normalised,
-                             dlpk_record_value *values, dlpk_box_counts *boxes, dlpk_error *error);
+                             dlpk_record_value *values, dlpk_label_counts *counts,
+                             dlpk_error *error);
 
 #endif

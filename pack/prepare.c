@@ -102,9 +102,7 @@ void dlpk_pack_counts_add(dlpk_pack_counts *sum, const dlpk_pack_counts *more)
     sum->exif_overruled += more->exif_overruled;
     sum->exif_unproven += more->exif_unproven;
     sum->labels_turned += more->labels_turned;
-    sum->boxes.all += more->boxes.all;
-    sum->boxes.outside += more->boxes.outside;
-    sum->boxes.empty += more->boxes.empty;
+    dlpk_label_counts_add(&sum->labels, &more->labels);
     sum->filtered += more->filtered;
 }
 
@@ -170,7 +168,7 @@ static dlpk_status prepare_labelled(dlpk_preparer *preparer, const dlpk_value *v
     dlpk_label_map map = {verdict.width, verdict.height, verdict.label_turn,
                           dlpk_upright_width(stored), dlpk_upright_height(stored)};
     return dlpk_labels_move(&preparer->mover, &map, frame.normalised, preparer->values,
-                            &counts->boxes, error);
+                            &counts->labels, error);
 }
 
 dlpk_status dlpk_prepare(dlpk_preparer *preparer, const char *key, const dlpk_value *values,

@@ -26,7 +26,7 @@ typedef struct dlpk_pack_counts {
     uint64_t shrunk, turned;
     uint64_t exif_overruled, exif_unproven; /* samples; see dlpk_frame_verdict */
     uint64_t labels_turned;
-    dlpk_box_counts boxes;
+    dlpk_label_counts labels;
     uint64_t filtered; /* samples that a filter left out */
 } dlpk_pack_counts;
 

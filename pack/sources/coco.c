@@ -86,7 +86,7 @@ static dlpk_status read_members(dlpk_coco *coco, dlpk_json_reader *reader, bool 
     }
     if (!file->has_images)
         return dlpk_fail(error, DLPK_ERR_CONTENT,
-                         "%s is no COCO file, which is a JSON object with \"images\" and "
+                         "%s is no COCO file, which starts with { and has \"images\" and "
                          "\"annotations\"; a model's results cannot be packed",
                          dlpk_tree_place(file->file).text);
     return DLPK_OK;

@@ -114,6 +114,13 @@ dlpk_status dlpk_coco_detect(const dlpk_tree *tree, const dlpk_source_options *o
                              dlpk_clue *out, dlpk_error *error)
 {
     DLPK_TRY(find_next(&(search){.tree = tree, .options = options}, false, &out->file, error));
+    /* Of a JSON file that was named but that no kind knows, opening it tells what is wrong. */
+    for (size_t i = 0; i < tree->file_count && !out->file; i++) {
+        const dlpk_tree_file *file = &tree->files[i];
+        if (file->role == DLPK_ROLE_LABELS && dlpk_has_extension(file->path, ".json") &&
+            is_named_by_user(options, file))
+            *out = (dlpk_clue){file, .yields = true};
+    }
     out->sure = out->file != NULL;
     return DLPK_OK;
 }

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/names.h"
 #include "format/arena.h"
@@ -55,12 +56,26 @@ static int compare_candidates(const void *left, const void *right)
     return order ? order : (a->file > b->file) - (a->file < b->file);
 }
 
+/* macOS spells accents in file names as characters of their own, and most other things do not. */
+static void compose_accents(char *path)
+{
+    const char *at = path;
+    while (*at && (uint8_t)*at < 0x80)
+        at++;
+    char *composed = *at ? (char *)utf8proc_NFC((const uint8_t *)path) : NULL;
+    if (composed && strlen(composed) <= strlen(path))
+        memcpy(path, composed, strlen(composed) + 1);
+    free(composed);
+}
+
 static const char *join(dlpk_finder *finder, const char *a, const char *b, dlpk_error *error)
 {
     size_t size = strlen(a) + strlen(b) + 2;
     char *joined = dlpk_arena_take(&finder->arena, size, error);
-    if (joined)
+    if (joined) {
         snprintf(joined, size, "%s/%s", a, b);
+        compose_accents(joined);
+    }
     return joined;
 }
 
@@ -215,6 +230,7 @@ static void tidy(char *path)
     for (char *at = path; (at = strchr(at, '\\'));)
         *at = '/';
     dlpk_member_path_tidy(path + 1);
+    compose_accents(path);
 }
 
 dlpk_found dlpk_finder_find(const dlpk_finder *finder, const char *name, const dlpk_tree_file *near)

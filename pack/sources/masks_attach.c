@@ -241,9 +241,8 @@ static dlpk_status match(masked_source *source, const dlpk_source_options *optio
     DLPK_TRY(read_keys(source, listener, error));
     choose_suffixes(source, common, m);
     if (m->mask_suffix.size > 0 || m->image_suffix.size > 0)
-        dlpk_listener_note(listener, "the mask of NAME%.*s is NAME%.*s.png",
-                           (int)m->image_suffix.size, m->image_suffix.text,
-                           (int)m->mask_suffix.size, m->mask_suffix.text);
+        dlpk_listener_note(listener, "the mask of NAME%.*s is NAME%.*s", (int)m->image_suffix.size,
+                           m->image_suffix.text, (int)m->mask_suffix.size, m->mask_suffix.text);
     DLPK_TRY(pair_all(source, m, error));
     return judge_missing(source, options, error);
 }

@@ -112,7 +112,13 @@ static dlpk_status assign(dlpk_tree *tree, const char *path, dlpk_role role,
     DLPK_TRY(dlpk_tree_add_root(tree, path, role, listener, error));
     if (tree->file_count == listed)
         return dlpk_fail(error, DLPK_ERR_CONTENT, "%s is empty; check the path", path);
-    return DLPK_OK;
+    for (size_t i = listed; i < tree->file_count; i++)
+        if (!dlpk_tree_is_folder(&tree->files[i]) &&
+            (dlpk_image_extension(tree->files[i].path) > 0) == (role == DLPK_ROLE_MASKS))
+            return DLPK_OK;
+    return dlpk_fail(error, DLPK_ERR_CONTENT,
+                     "%s holds no %s; label files go with --labels, and PNG masks with --masks",
+                     path, role == DLPK_ROLE_MASKS ? "masks" : "label files");
 }
 
 /* A label file's folder, or the one above where that is only for labels. */

@@ -31,10 +31,10 @@ def floats(numbers, *shape):
 
 def test_the_sample_of_train2017_equals_pycocotools(pack, data):
     packed = pack(data / "coco")
-    instances, people, captions = (
-        COCO(data / f"coco/annotations/{name}_train2017.json")
-        for name in ("instances", "person_keypoints", "captions")
-    )
+    instances = COCO(data / "coco/annotations/instances_train2017.json")
+    people = COCO(data / "coco/annotations/person_keypoints_train2017.json")
+    # pycocotools cannot index this one, as it has captions and categories both.
+    captions = json.loads((data / "coco/annotations/captions_train2017.json").read_text())
     assert packed.classes == [(instances.cats[n]["name"], n) for n in sorted(instances.cats)]
     assert list(packed.samples) == [f"train2017/{i['file_name']}" for i in instances.imgs.values()]
     for sample in packed.samples.values():
@@ -45,7 +45,9 @@ def test_the_sample_of_train2017_equals_pycocotools(pack, data):
             o["category_id"] for o in objects
         ]
         assert sample["area"] == floats([o["area"] for o in objects])
-        assert sample["captions"] == [c["caption"] for c in captions.imgToAnns[sample["image_id"]]]
+        assert sample["captions"] == [
+            c["caption"] for c in captions["annotations"] if c["image_id"] == sample["image_id"]
+        ]
         for row, o in enumerate(objects):
             mask, crowd = o["segmentation"], o["iscrowd"]
             assert sample["iscrowd"][row] == crowd
@@ -104,7 +106,7 @@ def test_a_class_list_renumbers_by_name(pack):
     assert "a.jpg: the class 'dog' is not in the --classes list" in said
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_files_are_read_as_people_save_them(pack, encoding):
     coco = small_coco()
     coco["categories"][0]["name"] = "café"
@@ -114,6 +116,21 @@ def test_files_are_read_as_people_save_them(pack, encoding):
     text = json.dumps(coco, sort_keys=True, indent=1, ensure_ascii=False).replace("\n", "\r\n")
     packed = pack(coco_files(text.encode(encoding)))
     assert (packed.classes, packed.column("boxes")) == ([("cat", 3), ("café", 7)], BOXES)
+
+
+@pytest.mark.parametrize(("listed", "saved"), [("\u00e9", "e\u0301"), ("e\u0301", "\u00e9")])
+def test_accents_match_however_they_are_spelled(pack, listed, saved):
+    files = changed("images", file_name=f"{listed}.jpg")
+    files[f"{saved}.jpg"] = files.pop("images/a.jpg")
+    assert pack(files).samples[f"{saved}.jpg"]["boxes"] == BOXES[0]
+
+
+def test_normalised_boxes_are_pointed_out(pack):
+    coco = small_coco()
+    for annotation in coco["annotations"]:
+        annotation["bbox"] = [0.5, 0.5, 0.2, 0.3]
+    assert "not fractions" in pack(coco_files(coco)).said
+    assert "not fractions" not in pack(coco_files(small_coco())).said
 
 
 def test_ids_may_be_text(pack):
@@ -301,7 +318,7 @@ def test_a_bad_image_record_is_refused(pack, members, message):
     ids=["cut", "colon", "two values", "deep", "results"],
 )
 def test_a_broken_file_is_named_by_its_line(pack, text, message):
-    options = "--from", "coco", "--labels", "annotations/instances.json", "--on-error", "skip"
+    options = "--labels", "annotations/instances.json", "--on-error", "skip"
     assert message in pack.refusal(coco_files(text.encode()), *options)
 
 

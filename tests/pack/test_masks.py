@@ -134,6 +134,19 @@ def test_splits_must_be_chosen(pack, layout):
     assert pairs(pack(files, "--split", "val")) == {names("images", ".jpg")[1]: 1}
 
 
+def test_the_summary_tells_the_values(pack):
+    def summary(values):
+        return pack({"images/a.jpg": picture(), "masks/a.png": png(values)}).said
+
+    assert "masks      1, with values up to 20\n" in summary(VALUES % 21)
+    assert "map it to 1" in summary(VALUES % 2 * 255)
+
+
+def test_masks_given_as_labels_are_refused(pack):
+    files = {**pictures("photos/a.jpg"), **masks("truth/a.png")}
+    assert "PNG masks with --masks" in pack.refusal(files, "--labels", "truth")
+
+
 def test_a_class_called_mask_stays_a_class(pack):
     assert pack(pictures("mask/1.jpg", "no_mask/1.jpg")).fields == ["image", "label"]
 
