@@ -56,7 +56,8 @@ static size_t mark(dlpk_tree *tree, const dlpk_tree_root *root, const char *part
     size_t marked = 0;
     for (size_t i = root->first; i < root->first + root->count; i++) {
         dlpk_tree_file *file = &tree->files[i];
-        if (role == DLPK_ROLE_LABELS && dlpk_image_extension(file->path))
+        if (role == DLPK_ROLE_LABELS &&
+            (dlpk_image_extension(file->path) || dlpk_tree_is_folder(file)))
             continue;
         if (any_depth ? is_within_any(file->path, part) : is_within(file->path, part)) {
             file->role = role;
