@@ -16,7 +16,7 @@ static const struct {
     {"testing", DLPK_SPLIT_TEST},
 };
 
-static dlpk_split split_of_word(const char *word, size_t size)
+dlpk_split dlpk_split_of_word(const char *word, size_t size)
 {
     for (size_t i = 0; i < DLPK_COUNT(spellings); i++)
         if (size == strlen(spellings[i].word) && strncasecmp(word, spellings[i].word, size) == 0)
@@ -30,7 +30,7 @@ static dlpk_split find_last(const char *text, const char *end)
     for (size_t size; text < end; text += DLPK_MAX(size, 1)) {
         for (size = 0; isalpha((unsigned char)text[size]);)
             size++;
-        dlpk_split split = split_of_word(text, size);
+        dlpk_split split = dlpk_split_of_word(text, size);
         last = split ? split : last;
     }
     return last;
@@ -53,6 +53,6 @@ const char *dlpk_split_name(dlpk_split split)
 
 bool dlpk_split_selects(const char *name, const char *path, dlpk_split split)
 {
-    dlpk_split plain = split_of_word(name, strlen(name));
+    dlpk_split plain = dlpk_split_of_word(name, strlen(name));
     return plain ? plain == split : dlpk_has_word(path, name, strlen(name));
 }

@@ -12,6 +12,9 @@ typedef enum dlpk_split {
     DLPK_SPLIT_TEST,
 } dlpk_split;
 
+/* What `size` bytes mean that are one word, such as "Train" or "validation". */
+dlpk_split dlpk_split_of_word(const char *word, size_t size);
+
 /* By the last word such as "Train", "val2017" or "validation" in a path, or in its folders. */
 dlpk_split dlpk_split_of_path(const char *path);
 dlpk_split dlpk_split_of_folders(const char *path);

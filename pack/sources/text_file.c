@@ -66,6 +66,13 @@ dlpk_status dlpk_text_file_decode(const char *name, dlpk_buffer *content, dlpk_e
     return DLPK_OK;
 }
 
+dlpk_status dlpk_text_file_decode_as(const char *name, const char *encoding, dlpk_buffer *content,
+                                     dlpk_error *error)
+{
+    DLPK_TRY(convert(name, encoding, content, error));
+    return dlpk_text_file_decode(name, content, error);
+}
+
 /* The length of the blank that `text` starts with, or 0. A mark within a file is left over from
  * joining files, and 0x1A ends those from DOS. */
 static size_t blank_length(const char *text)
