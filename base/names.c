@@ -92,11 +92,16 @@ const char *dlpk_path_folder(const char *path, const char *name)
     return NULL;
 }
 
+static bool is_word_edge(unsigned char before, unsigned char after)
+{
+    return !isalnum(before) || !isalnum(after) || (islower(before) && isupper(after));
+}
+
 bool dlpk_has_word(const char *text, const char *word, size_t size)
 {
     for (const char *at = text; *at && size > 0; at++)
-        if (strncasecmp(at, word, size) == 0 && !isalnum((unsigned char)at[size]) &&
-            (at == text || !isalnum((unsigned char)at[-1])))
+        if (strncasecmp(at, word, size) == 0 && is_word_edge(at[size - 1], at[size]) &&
+            (at == text || is_word_edge(at[-1], at[0])))
             return true;
     return false;
 }

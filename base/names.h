@@ -20,7 +20,8 @@ size_t dlpk_label_extension(const char *path);
 bool dlpk_has_extension(const char *path, const char *extension);
 const char *dlpk_path_folder(const char *path, const char *name);
 
-/* Whether `size` bytes of `word` stand in `text` without a letter or digit on either side. */
+/* Whether `size` bytes of `word` are a word of `text`, as "train" is of "train_v2" and of
+ * "trainLabels". */
 bool dlpk_has_word(const char *text, const char *word, size_t size);
 
 #endif

@@ -6,6 +6,9 @@
 #include "pack/sources/coco.h"
 #include "pack/sources/folder.h"
 #include "pack/sources/masks.h"
+#include "pack/sources/table.h"
+#include "pack/sources/voc.h"
+#include "pack/sources/yolo.h"
 
 /* The first is taken where no other sees anything. */
 static const dlpk_source_kind kinds[] = {
@@ -14,6 +17,13 @@ static const dlpk_source_kind kinds[] = {
      dlpk_coco_detect, dlpk_coco_open},
     {"masks", "mask folders", DLPK_TAKES_SPLIT | DLPK_TAKES_MISSING, dlpk_masks_detect,
      dlpk_masks_open},
+    {"voc", "Pascal VOC annotations", DLPK_TAKES_LABELS | DLPK_TAKES_SPLIT | DLPK_TAKES_MISSING,
+     dlpk_voc_detect, dlpk_voc_open},
+    {"yolo", "YOLO labels", DLPK_TAKES_LABELS | DLPK_TAKES_SPLIT | DLPK_TAKES_MISSING,
+     dlpk_yolo_detect, dlpk_yolo_open},
+    {"table", "labels in a table",
+     DLPK_TAKES_LABELS | DLPK_TAKES_COLUMN | DLPK_TAKES_SPLIT | DLPK_TAKES_MISSING,
+     dlpk_table_detect, dlpk_table_open},
 };
 
 _Static_assert(DLPK_COUNT(kinds) <= DLPK_MAX_SOURCE_KINDS, "raise DLPK_MAX_SOURCE_KINDS");
