@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "format/schema.h"
 #include "pack/sources/annotated_table.h"
+#include "pack/sources/class_spelling.h"
 #include "pack/sources/text_number.h"
 
 typedef struct numbering {
@@ -24,7 +25,7 @@ static dlpk_status add_class(dlpk_annotated *table, const char *name, int64_t id
     if (!fresh.name || !added)
         return DLPK_ERR_MEMORY;
     DLPK_TRY(dlpk_buffer_append(&table->classes, &added, sizeof(void *), error));
-    return dlpk_name_map_put(&table->class_by_name, name, added, error);
+    return dlpk_class_map_put(&table->class_by_name, name, added, error);
 }
 
 /* Filters and --classes need distinct names. The later class keeps the plain one, as Roboflow puts
@@ -40,14 +41,14 @@ static dlpk_status rename_earlier(dlpk_annotated *table, dlpk_named_class *earli
     dlpk_listener_note(table->listener, "two classes are called '%s', so the first becomes '%s'",
                        earlier->name, kept);
     earlier->name = kept;
-    return dlpk_name_map_put(&table->class_by_name, kept, earlier, error);
+    return dlpk_class_map_put(&table->class_by_name, kept, earlier, error);
 }
 
 dlpk_status dlpk_annotated_declare_class(dlpk_annotated *table, const char *name, int64_t id,
                                          dlpk_error *error)
 {
     table->classes_declared = true;
-    dlpk_named_class *earlier = dlpk_name_map_get(&table->class_by_name, name);
+    dlpk_named_class *earlier = dlpk_class_map_get(&table->class_by_name, name);
     if (earlier)
         DLPK_TRY(rename_earlier(table, earlier, error));
     return add_class(table, name, id, error);
@@ -56,7 +57,7 @@ dlpk_status dlpk_annotated_declare_class(dlpk_annotated *table, const char *name
 dlpk_status dlpk_annotated_class(dlpk_annotated *table, const char *name, int64_t *out,
                                  dlpk_error *error)
 {
-    const dlpk_named_class *known = dlpk_name_map_get(&table->class_by_name, name);
+    const dlpk_named_class *known = dlpk_class_map_get(&table->class_by_name, name);
     *out = known ? known->number : (int64_t)(table->classes.size / sizeof(void *));
     return known ? DLPK_OK : add_class(table, name, *out, error);
 }
@@ -97,7 +98,9 @@ static dlpk_status number_own(const numbering *n, dlpk_error *error)
     table->base.classes = names;
     table->base.class_ids = table->classes_declared ? ids : NULL;
     table->base.class_count = n->count;
-    return DLPK_OK;
+    return table->classes_declared
+               ? DLPK_OK
+               : dlpk_note_lookalike_classes(names, n->count, table->listener, error);
 }
 
 /* A list without ids leaves the classes their own, provided that the source knows them all. */
@@ -111,7 +114,7 @@ static dlpk_status number_by_list(const numbering *n, dlpk_error *error)
     for (size_t i = 0; i < n->count; i++)
         n->final[i] = -1;
     for (size_t i = 0; i < base->class_count; i++) {
-        const dlpk_named_class *c = dlpk_name_map_get(&n->table->class_by_name, base->classes[i]);
+        const dlpk_named_class *c = dlpk_class_map_get(&n->table->class_by_name, base->classes[i]);
         if (c) {
             n->final[c->number] = (int64_t)i;
             ids[i] = c->id;

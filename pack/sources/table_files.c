@@ -52,45 +52,62 @@ static bool is_local(const dlpk_tree *tree, const dlpk_finder *finder, const dlp
     return inside && outside && !*dlpk_split_folder(folder).text;
 }
 
-typedef struct verdict {
-    bool is_table;
-    bool spans_folders; /* its images lie in what may be class folders */
+/* Train and test are no classes. */
+static bool may_be_two_classes(const dlpk_tree_file *a, const dlpk_tree_file *b)
+{
+    return (folder_size(a) != folder_size(b) || strncmp(a->path, b->path, folder_size(a)) != 0) &&
+           strcmp(dlpk_split_folder(a->path).text, dlpk_split_folder(b->path).text) == 0;
+}
+
+static bool may_have_class_folders(const dlpk_tree *tree, const dlpk_finder *finder)
+{
+    file_pointer previous = NULL;
+    for (file_pointer file = tree->files; file < tree->files + tree->file_count; file++) {
+        if (!dlpk_finder_has(finder, file))
+            continue;
+        if (previous && may_be_two_classes(previous, file))
+            return true;
+        previous = file;
+    }
+    return false;
+}
+
+typedef enum verdict {
+    NO_TABLE,
+    SUSPECT, /* a table that is empty, unreadable or names none of the images */
+    TABLE,
+    TABLE_OVER_FOLDERS, /* its images lie in what may be class folders */
 } verdict;
 
 static verdict judge_sheet(const dlpk_sheet *sheet)
 {
-    const dlpk_tree_file *first = NULL;
-    verdict v = {0};
-    for (size_t row = 0; row < sheet->grid.row_count && !v.spans_folders; row++) {
-        const dlpk_tree_file *image =
-            dlpk_finder_find(sheet->finder, dlpk_grid_text(&sheet->grid, row, 0),
-                             dlpk_sheet_file(sheet, row))
-                .file;
-        if (!image)
-            continue;
+    file_pointer first = NULL;
+    if (sheet->column_count < 2)
+        return NO_TABLE;
+    for (size_t row = 0; row < sheet->grid.row_count; row++) {
+        const char *name = dlpk_grid_text(&sheet->grid, row, 0);
+        dlpk_found image = dlpk_finder_find(sheet->finder, name, dlpk_sheet_file(sheet, row));
         if (!first)
-            first = image;
-        size_t size = folder_size(image);
-        v.spans_folders =
-            (size != folder_size(first) || strncmp(image->path, first->path, size)) &&
-            strcmp(dlpk_split_folder(image->path).text, dlpk_split_folder(first->path).text) == 0;
+            first = image.file;
+        else if (image.file && may_be_two_classes(first, image.file))
+            return TABLE_OVER_FOLDERS;
     }
-    v.is_table = first && sheet->column_count > 1;
-    return v;
+    return first ? TABLE : SUSPECT;
 }
 
-/* A broken table must not pass for no table, so a CSV file that does not parse counts. */
 static dlpk_status judge(const dlpk_tree *tree, const dlpk_finder *finder,
                          const dlpk_source_options *options, const dlpk_tree_file *file,
                          verdict *out, dlpk_error *error)
 {
     dlpk_sheet sheet = {.tree = tree, .finder = finder, .options = options};
     dlpk_status status = dlpk_sheet_add(&sheet, file, error);
-    *out = (verdict){0};
+    /* A broken table must not pass for none, but most text files are prose. */
     if (status == DLPK_OK)
         *out = judge_sheet(&sheet);
+    else if (dlpk_has_extension(file->path, ".txt"))
+        *out = sheet.column_count > 0 ? SUSPECT : NO_TABLE;
     else
-        out->is_table = !sheet.found_nothing && !dlpk_has_extension(file->path, ".txt");
+        *out = sheet.found_nothing ? SUSPECT : TABLE;
     dlpk_sheet_free(&sheet);
     return status == DLPK_ERR_MEMORY || status == DLPK_ERR_IO ? status : DLPK_OK;
 }
@@ -116,6 +133,7 @@ static dlpk_status find_in_source(const dlpk_tree *tree, const dlpk_finder *find
     if (files->size > 0)
         return DLPK_OK;
     size_t tried = 0;
+    file_pointer suspect = NULL;
     for (file_pointer file = tree->files; file < tree->files + tree->file_count; file++) {
         if (!dlpk_tree_may_label(tree, file) || !is_worth_trying(finder, file) ||
             (dlpk_has_extension(file->path, ".txt") && tried++ >= MOST_TRIED) ||
@@ -123,11 +141,17 @@ static dlpk_status find_in_source(const dlpk_tree *tree, const dlpk_finder *find
             continue;
         verdict v;
         DLPK_TRY(judge(tree, finder, options, file, &v, error));
-        if (v.is_table)
+        if (v >= TABLE)
             DLPK_TRY(dlpk_buffer_append(files, &file, sizeof(file_pointer), error));
-        *is_sure &= !(v.is_table && v.spans_folders) || options->column_count || options->split;
+        if (v == SUSPECT && !suspect)
+            suspect = file;
+        *is_sure &= v != TABLE_OVER_FOLDERS || options->column_count || options->split;
     }
-    return DLPK_OK;
+    /* Else the images would be packed without their labels, and without a word. */
+    if (files->size > 0 || !suspect || (!options->kind && may_have_class_folders(tree, finder)))
+        return DLPK_OK;
+    *is_sure = false;
+    return dlpk_buffer_append(files, &suspect, sizeof(file_pointer), error);
 }
 
 static dlpk_status find_named(const dlpk_tree *tree, bool any_json, dlpk_buffer *files,

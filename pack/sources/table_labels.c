@@ -148,6 +148,15 @@ static dlpk_status choose_numbering(dlpk_table_labels *labels, dlpk_error *error
         }
     }
     labels->is_numeric = numbers > 0 && names == 0;
+    /* One slip must not renumber all the other rows. */
+    if (names > 0 && numbers > names && !has_codes && !labels->sheet->options->classes &&
+        !labels->sheet->columns[labels->column].is_assigned)
+        return dlpk_fail(error, DLPK_ERR_CONTENT,
+                         "%s: the label '%.60s' is no whole number, as most are; mend it, or take "
+                         "all as names with --column label%s=%.60s",
+                         dlpk_sheet_place(labels->sheet, name_row).text,
+                         dlpk_grid_text(&labels->sheet->grid, name_row, labels->column),
+                         labels->is_several ? "s" : "", name_of(labels));
     if (names > 0 && (numbers > 0 || has_codes))
         dlpk_listener_note(labels->sheet->listener,
                            "%s: because of '%.60s', the labels in column '%.60s' are names, and "
@@ -156,47 +165,6 @@ static dlpk_status choose_numbering(dlpk_table_labels *labels, dlpk_error *error
                            dlpk_grid_text(&labels->sheet->grid, name_row, labels->column),
                            name_of(labels));
     return DLPK_OK;
-}
-
-/* ---- Slips of the pen ------------------------------------------------------------------------ */
-
-/* Leaves out accented letters, whether the accent is a character of its own or not. */
-static dlpk_plain_name outline_of(const char *name)
-{
-    dlpk_plain_name plain = dlpk_plain_name_of(name);
-    size_t used = 0;
-    for (const unsigned char *at = (const unsigned char *)plain.text; *at; at++) {
-        if (*at == 0xCC && used > 0)
-            used--;
-        if (at[1] && (*at == 0xCC || (*at >= 0xC3 && *at <= 0xC5)))
-            at++;
-        else
-            plain.text[used++] = (char)*at;
-    }
-    plain.text[used] = '\0';
-    return plain;
-}
-
-static int compare_outlines(const void *left, const void *right)
-{
-    const char *a = *(const char *const *)left, *b = *(const char *const *)right;
-    int order = strcmp(outline_of(a).text, outline_of(b).text);
-    return order ? order : strcmp(a, b);
-}
-
-static void note_lookalikes(const dlpk_table_labels *labels, cell_set *cells)
-{
-    qsort(cells->texts, cells->count, sizeof *cells->texts, compare_outlines);
-    for (size_t i = 1; i < cells->count; i++) {
-        dlpk_plain_name outline = outline_of(cells->texts[i]);
-        if (strlen(outline.text) < 2 || strcmp(outline.text, outline_of(cells->texts[i - 1]).text))
-            continue;
-        dlpk_listener_note(labels->sheet->listener,
-                           "'%.60s' and '%.60s' in column '%.60s' are spelled differently, so they "
-                           "are two classes",
-                           cells->texts[i - 1], cells->texts[i], name_of(labels));
-        return;
-    }
 }
 
 /* ---- The interface --------------------------------------------------------------------------- */
@@ -217,8 +185,6 @@ dlpk_status dlpk_table_labels_init(dlpk_table_labels *labels, const dlpk_sheet *
     dlpk_status status = choose_separator(labels, &cells, error);
     if (status == DLPK_OK)
         status = choose_numbering(labels, error);
-    if (status == DLPK_OK && !labels->is_numeric && !labels->separators[0])
-        note_lookalikes(labels, &cells);
     free(cells.texts);
     return status;
 }

@@ -12,6 +12,14 @@ static bool starts_with(const dlpk_buffer *content, const char *bytes, size_t si
     return content->size >= size && memcmp(content->data, bytes, size) == 0;
 }
 
+static bool has_few_zeroes(const dlpk_buffer *content)
+{
+    size_t zeroes = 0;
+    for (size_t i = 0; i < content->size; i++)
+        zeroes += content->data[i] == 0;
+    return zeroes < content->size / 32 + 2 && content->size > 16;
+}
+
 /* NULL for UTF-8. */
 static const char *detect_encoding(const dlpk_buffer *content)
 {
@@ -21,9 +29,10 @@ static const char *detect_encoding(const dlpk_buffer *content)
         return "UTF-16";
     /* Without a mark, UTF-16 shows by the zero half of its line ends and Latin letters. */
     const uint8_t *zero = memchr(content->data, 0, content->size);
-    if (zero)
+    bool is_utf8 = dlpk_utf8_valid((const char *)content->data, content->size);
+    if (zero && !(is_utf8 && has_few_zeroes(content)))
         return (zero - content->data) % 2 ? "UTF-16LE" : "UTF-16BE";
-    return dlpk_utf8_valid((const char *)content->data, content->size) ? NULL : "WINDOWS-1252";
+    return is_utf8 ? NULL : "WINDOWS-1252";
 }
 
 static dlpk_status fail_not_text(const char *name, dlpk_error *error)

@@ -64,6 +64,14 @@ static dlpk_status starts_as_voc(const dlpk_tree *tree, const dlpk_tree_file *fi
     return DLPK_OK;
 }
 
+static bool is_empty(const dlpk_tree *tree, const dlpk_tree_file *file)
+{
+    char first;
+    size_t size;
+    return !file->problem &&
+           dlpk_tree_read_part(tree, file, 0, &first, 1, &size, NULL) == DLPK_OK && size == 0;
+}
+
 dlpk_status dlpk_voc_detect(const dlpk_tree *tree, const dlpk_source_options *options,
                             dlpk_clue *out, dlpk_error *error)
 {
@@ -76,7 +84,8 @@ dlpk_status dlpk_voc_detect(const dlpk_tree *tree, const dlpk_source_options *op
             mask = file;
         if (is_xml(tree, file) && tried++ < MOST_TRIED)
             DLPK_TRY(starts_as_voc(tree, file, &out->sure, error));
-        if (out->sure)
+        /* A failed export leaves empty files. */
+        if (out->sure || (is_xml(tree, file) && tried == 1 && is_empty(tree, file)))
             out->file = file;
     }
     if (!out->sure && mask && has_photos && !tree->has_labels && !options->masks)

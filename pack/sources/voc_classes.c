@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/names.h"
+#include "pack/sources/class_spelling.h"
 #include "pack/sources/text_file.h"
 
 static const char *const challenge_classes[] = {
@@ -48,14 +49,14 @@ dlpk_status dlpk_voc_classes_read(const dlpk_tree *tree, bool has_masks, dlpk_vo
         classes->count = DLPK_COUNT(challenge_classes);
     }
     for (size_t i = classes->count; i-- > 0;)
-        DLPK_TRY(dlpk_name_map_put(&classes->places, classes->names[i], (void *)&classes->names[i],
-                                   error));
+        DLPK_TRY(dlpk_class_map_put(&classes->places, classes->names[i], (void *)&classes->names[i],
+                                    error));
     return DLPK_OK;
 }
 
 int64_t dlpk_voc_classes_find(const dlpk_voc_classes *classes, const char *name)
 {
-    const char *const *place = dlpk_name_map_get(&classes->places, name);
+    const char *const *place = dlpk_class_map_get(&classes->places, name);
     return place ? place - classes->names : -1;
 }
 

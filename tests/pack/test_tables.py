@@ -181,10 +181,20 @@ def test_one_label_or_several_is_not_guessed(pack, rows):
     assert pack(files, "--column", f"label={name}").names("label")["a.jpg"] == cell
 
 
-@pytest.mark.parametrize("other", ["Café", "café.", "cafe\u0301"])
+@pytest.mark.parametrize("other", ["Café", "café.", "\uff43afé"])
 def test_labels_that_look_alike_get_a_note(pack, other):
     packed = pack(table(f"id,label\na,café\nb,{other}\n"))
     assert len(packed.classes) == 2 and "spelled differently" in packed.said
+
+
+def test_an_accent_may_be_a_character_of_its_own(pack):
+    assert pack(table("id,label\na,café\nb,cafe\u0301\n")).classes == ["café"]
+
+
+def test_one_slip_does_not_renumber_numeric_labels(pack):
+    files = table("a.jpg 17\nb.jpg 5\nc.jpg 1O\n") | images("c.jpg")
+    assert "labels.csv:3: the label '1O'" in pack.refused(files)
+    assert pack(files, "--column", "label=2").classes == ["17", "1O", "5"]
 
 
 def test_numeric_labels(pack):
@@ -332,6 +342,14 @@ def test_class_folders_with_text_files(pack):
 
 
 # ---- Mistakes
+
+
+@pytest.mark.parametrize(
+    "text", ["", "id,label\n", "id,label\n01,cat\n", "id,label\na,cat\0\nb,dog\n"]
+)
+def test_a_failed_table_never_gives_images_without_labels(pack, text):
+    assert "labels.csv" in pack.refused(table(text))
+    assert "labels.csv" in pack.refused(table(text), "--from", "table")
 
 
 @pytest.mark.parametrize(

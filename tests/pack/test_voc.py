@@ -137,6 +137,11 @@ def test_a_size_that_is_not_the_images_is_refused(pack):
     assert "400" in pack.refused(one(xml(size, thing("cat"))))
 
 
+def test_empty_files_never_give_images_without_labels(pack):
+    assert "--from voc" in pack.refused(one(""))
+    assert "ends early" in pack.refused(one(""), "--from", "voc")
+
+
 def test_two_files_about_one_image_are_refused(pack):
     said = pack.refused(dataset(a="cat") | {"Old/a.xml": xml(thing("dog"))})
     assert "Annotations/a.xml" in said and "Old/a.xml" in said
