@@ -17,6 +17,7 @@ typedef struct artist {
     const dlpk_schema *schema;
     dlpk_buffer fields; /* names for the loader */
     char *pipeline;
+    bool joins_samples; /* in a mosaic, for which one sample's class or text would be wrong */
     dlpk_loader *loader;
     dlpk_decoder *decoder;
     dlpk_renderer *renderer;
@@ -63,6 +64,7 @@ static dlpk_status choose_pipeline(artist *a, const char *text, uint32_t count,
     DLPK_TRY(dlpk_pipeline_create(text, (dlpk_pixel_format){0}, &checked, error));
     options->batch_size =
         dlpk_pipeline_fixed_size(checked, &width, &height) ? DLPK_MIN(count, MAX_BATCH) : 1;
+    a->joins_samples = dlpk_pipeline_has_mosaic(checked);
     dlpk_pipeline_destroy(checked);
     options->pipeline = a->pipeline = dlpk_alloc_zeroed(strlen(text) + 1, 1, error);
     return a->pipeline ? strip_notation(text, a->pipeline, error) : DLPK_ERR_MEMORY;
@@ -77,10 +79,12 @@ static dlpk_status add_name(artist *a, char *name, dlpk_error *error)
     return status;
 }
 
-static bool is_drawn(const dlpk_schema *schema, const dlpk_field *field)
+static bool is_drawn(const artist *a, const dlpk_field *field)
 {
+    if (a->joins_samples && !field->group && field->meaning != DLPK_MEANING_MASK)
+        return false;
     if (field->meaning == DLPK_MEANING_CLASS)
-        return field->list_depth == 0 || field->group || schema->class_count > 0;
+        return field->list_depth == 0 || field->group || a->schema->class_count > 0;
     return field->meaning == DLPK_MEANING_BOXES || field->meaning == DLPK_MEANING_KEYPOINTS ||
            field->meaning == DLPK_MEANING_MASK || strcmp(field->name, "text") == 0 ||
            strcmp(field->name, "captions") == 0;
@@ -102,9 +106,9 @@ static dlpk_status choose_fields(artist *a, const char *path, dlpk_error *error)
     for (const dlpk_field *field = fields; field < end; field++) {
         has_outlines |=
             field->meaning == DLPK_MEANING_POLYGONS || field->meaning == DLPK_MEANING_RUN_LENGTHS;
-        if (is_drawn(a->schema, field))
+        if (is_drawn(a, field))
             DLPK_TRY(add_name(a, dlpk_strdup(field->name, error), error));
-        if (is_drawn(a->schema, field) && field->nullable)
+        if (is_drawn(a, field) && field->nullable)
             DLPK_TRY(add_name(a, dlpk_format(error, "has_%s", field->name), error));
     }
     return has_outlines ? add_name(a, dlpk_strdup("instance_masks", error), error) : DLPK_OK;

@@ -77,6 +77,12 @@ def test_bones_join_visible_keypoints_only(drawn, tmp_path):
     assert extent(marked) == [198, 158, 283, 163] and marked[160, 200:280].all()
 
 
+def test_a_mosaic_shows_objects_but_no_class_of_the_whole(drawn, tmp_path):
+    fields = {"label": "class", "boxes": "boxes"}
+    pack = write(tmp_path / "a.dlpk", fields, label=0, boxes=[[20, 20, 60, 60]])
+    assert extent(drawn(pack, "mosaic(80, center=(1, 1))")) == [40, 40, 280, 280]
+
+
 def test_count_filter_and_odd_class_names(dlpack, tmp_path):
     pack = write(tmp_path / "a.dlpk", {"label": "class"}, 9, ["猫\x1b\x7f" * 200], label=0)
     sheet = tmp_path / "sheet.png"
