@@ -6,6 +6,7 @@ it can make an equal one: after a fork, from a pickle, or for another rank.
 
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,6 +19,10 @@ from dlpk._options import Options
 # Python runs signal handlers only between two waits.
 _WAIT_MS = 50
 _CLOSED = "the loader is closed; make a new one"
+_LEFT_EARLY = (
+    "dlpk: a resumed epoch was left before its end, so its other samples are skipped. A trainer "
+    "that counts steps, as Lightning does, must resume with the same batch_size times world_size."
+)
 
 
 class Placement(NamedTuple):
@@ -60,6 +65,7 @@ class Engine:
         self._placement = placement
         self._closed = False
         self._pass: Pass | None = None
+        self._resumed = False  # This epoch began in a restored state.
         self._start_afresh()
         self._handle = self._create(placement)
         self._owes_calls = False
@@ -110,10 +116,11 @@ class Engine:
 
     def _note_position(self, advanced: bool = False) -> None:
         self.position = _native.loader_save(self._live())
+        at_start = "position=0" in self.position.split()
+        self._resumed &= not at_start
         if not self._calls:
             self._owes_calls = False
             return
-        at_start = "position=0" in self.position.split()
         if self._owes_calls and (advanced or at_start):
             for call in filter(_Call.must_follow_a_batch, self._calls):
                 call.repeat(self._live())
@@ -164,11 +171,17 @@ class Engine:
         """Sets the position with a function of the extension, which ends the pass."""
         with self._lock:
             function(self._live(), *arguments)
+            restores = function is _native.loader_restore
+            under_way = self._pass is not None and "ended=0" in self.position.split()
+            left_early = self._resumed and under_way and not restores
+            self._resumed |= restores
             self._arrived.clear()
             self._pass = None
             if not self._owes_calls:
                 self._calls = [call._replace(during_pass=False) for call in self._calls]
             self._note_position()
+        if left_early:
+            warnings.warn(_LEFT_EARLY, RuntimeWarning, stacklevel=2)
 
     def change(self, setter: Callable[..., None], options: Options) -> None:
         with self._lock:

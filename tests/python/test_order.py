@@ -184,3 +184,26 @@ def test_a_state_of_other_data_or_no_state_at_all_is_refused(pack, slow_pack, or
         with pytest.raises(dlpk.Error):
             loader.load_state_dict(state)
     assert order(loader) == list(range(103))
+
+
+@pytest.mark.filterwarnings("error")
+def test_leaving_a_resumed_epoch_early_is_not_silent(tmp_path):
+    with dlpk.Writer(tmp_path / "a.dlpk", fields={"number": "int"}) as writer:
+        for number in range(4):
+            writer.add(number=number)
+    loader = dlpk.Loader(tmp_path / "a.dlpk")
+    next(iter(loader))
+    state = loader.state_dict()
+
+    loader.load_state_dict(state)
+    next(iter(loader))
+    with pytest.warns(RuntimeWarning, match="left before its end"):
+        loader.set_epoch(1)
+    next(iter(loader))
+    loader.set_epoch(2)
+
+    loader.load_state_dict(state)
+    loader.set_epoch(0)
+    batches = iter(loader)
+    assert [next(batches)["number"][0] for _ in range(3)] == [1, 2, 3]
+    loader.set_epoch(1)
