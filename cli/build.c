@@ -7,6 +7,7 @@
 #include "cli/options.h"
 #include "cli/print.h"
 #include "cli/progress.h"
+#include "pack/sources/braces.h"
 #include "pack/sources/class_list.h"
 #include "pack/sources/guard.h"
 #include "pack/sources/kinds.h"
@@ -216,9 +217,11 @@ static void print_summary(const request *r, const dlpk_source *source,
                  source->class_count ? " of " : "",
                  source->class_count ? dlpk_words_count(source->class_count, "class").text : "",
                  r->output, dlpk_words_duration(seconds).text);
-    dlpk_cli_say("  size       %s, %.2fx the source's %s", dlpk_words_size(report->pack_bytes).text,
-                 (double)report->pack_bytes / (double)packed->bytes,
-                 dlpk_words_size(packed->bytes).text);
+    if (packed->bytes > 0)
+        dlpk_cli_say("  size       %s, %.2fx the source's %s",
+                     dlpk_words_size(report->pack_bytes).text,
+                     (double)report->pack_bytes / (double)packed->bytes,
+                     dlpk_words_size(packed->bytes).text);
     dlpk_cli_say("  fast path  %s of %s", dlpk_words_number(packed->fast_path).text,
                  dlpk_words_count(packed->images, "image").text);
     if (packed->slow_jpegs > 0 && r->build.writer.encode == DLPK_ENCODE_KEEP)
@@ -252,8 +255,13 @@ static dlpk_status pack_source(const request *r, const dlpk_source *source, doub
     return status;
 }
 
-static dlpk_status open_and_pack(request *r, dlpk_class_list *classes, dlpk_error *error)
+static dlpk_status open_and_pack(request *r, dlpk_path_list *paths, dlpk_class_list *classes,
+                                 dlpk_error *error)
 {
+    for (size_t i = 0; i < r->source.path_count; i++)
+        DLPK_TRY(dlpk_path_list_expand(paths, r->source.paths[i], error));
+    r->source.paths = paths->paths;
+    r->source.path_count = paths->count;
     DLPK_TRY(
         dlpk_guard_output(r->output, r->build.writer.overwrite, &r->source, r->classes, error));
     if (r->classes)
@@ -284,9 +292,11 @@ static int run(int count, char **arguments, const char **repeated)
     if (!parse(count, arguments, &r, &exit_status))
         return exit_status;
     dlpk_cli_catch_signals();
+    dlpk_path_list paths = {0};
     dlpk_class_list classes = {0};
     dlpk_error error;
-    dlpk_status status = open_and_pack(&r, &classes, &error);
+    dlpk_status status = open_and_pack(&r, &paths, &classes, &error);
+    dlpk_path_list_free(&paths);
     dlpk_class_list_free(&classes);
     if (status == DLPK_ERR_CANCELLED)
         dlpk_error_append(&error, "; %s was not written", r.output);

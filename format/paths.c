@@ -53,8 +53,8 @@ static int compare_paths(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static dlpk_status visit_matches(const char *pattern, dlpk_path_visitor *visit, void *context,
-                                 dlpk_error *error)
+static dlpk_status visit_matches(const char *pattern, bool enters_folders, dlpk_path_visitor *visit,
+                                 void *context, dlpk_error *error)
 {
     glob_t found = {0};
     dlpk_status status = DLPK_OK;
@@ -69,7 +69,8 @@ static dlpk_status visit_matches(const char *pattern, dlpk_path_visitor *visit, 
         qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
     }
     for (size_t i = 0; i < found.gl_pathc && status == DLPK_OK; i++)
-        status = visit_name(found.gl_pathv[i], visit, context, error);
+        status = enters_folders ? visit_name(found.gl_pathv[i], visit, context, error)
+                                : visit(context, found.gl_pathv[i], error);
     globfree(&found);
     return status;
 }
@@ -79,6 +80,12 @@ dlpk_status dlpk_paths_visit(const char *path, dlpk_path_visitor *visit, void *c
 {
     struct stat info;
     if (strpbrk(path, "*?[{") && lstat(path, &info) != 0)
-        return visit_matches(path, visit, context, error);
+        return visit_matches(path, true, visit, context, error);
     return visit_name(path, visit, context, error);
+}
+
+dlpk_status dlpk_paths_match(const char *pattern, dlpk_path_visitor *visit, void *context,
+                             dlpk_error *error)
+{
+    return visit_matches(pattern, false, visit, context, error);
 }

@@ -11,4 +11,8 @@ typedef dlpk_status dlpk_path_visitor(void *context, const char *file, dlpk_erro
 dlpk_status dlpk_paths_visit(const char *path, dlpk_path_visitor *visit, void *context,
                              dlpk_error *error);
 
+/* Visits what a pattern matches, in that order, whether files or folders. */
+dlpk_status dlpk_paths_match(const char *pattern, dlpk_path_visitor *visit, void *context,
+                             dlpk_error *error);
+
 #endif

@@ -30,16 +30,21 @@ static bool has_rows(const dlpk_field *field)
     return field->list_depth > (is_string ? 1 : 0);
 }
 
-static dlpk_status check_field(const dlpk_field *fields, size_t number, dlpk_error *error)
+bool dlpk_field_name_is_reserved(const char *name)
 {
     static const char *const reserved[] = {"key",           "index",  "valid",      "width",
                                            "height",        "matrix", "image_size", "box_count",
                                            "original_size", NULL};
+    return is_among(name, reserved);
+}
+
+static dlpk_status check_field(const dlpk_field *fields, size_t number, dlpk_error *error)
+{
     const dlpk_field *field = &fields[number];
     const char *why = NULL;
     if (!is_plain_name(field->name) || (field->group && !is_plain_name(field->group)))
         why = "a name is 1 to 255 bytes of UTF-8 without control characters";
-    else if (is_among(field->name, reserved))
+    else if (dlpk_field_name_is_reserved(field->name))
         why = "batches and filters use this name themselves; choose another";
     else if (field->group && !has_rows(field))
         why = "a field in a group has a row for each object, so make it a list";

@@ -12,6 +12,9 @@
 #define DLPK_MAX_KEY_SIZE 65536
 #define DLPK_MAX_SAMPLE_SIZE (16ULL << 30)
 
+/* The entry of a pack whose keys are no names of files, so that unpacking adds an extension. */
+#define DLPK_BARE_KEYS ((dlpk_metadata){"keys", "bare"})
+
 typedef struct dlpk_schema_spec {
     const dlpk_field_spec *fields; /* a group of "" means none, whatever the default */
     size_t field_count;
@@ -60,6 +63,9 @@ dlpk_status dlpk_schema_create(const dlpk_schema_spec *spec, dlpk_schema **out, 
 dlpk_status dlpk_schema_decode(const uint8_t *data, size_t size, dlpk_schema **out,
                                dlpk_error *error);
 void dlpk_schema_destroy(dlpk_schema *schema);
+
+/* Whether batches and filters use this name themselves. */
+bool dlpk_field_name_is_reserved(const char *name);
 
 /* Finds a field's number, or fails with DLPK_ERR_RANGE and suggests the nearest name. */
 dlpk_status dlpk_schema_find(const dlpk_schema *schema, const char *name, size_t *out,

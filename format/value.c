@@ -156,6 +156,22 @@ dlpk_status dlpk_value_check(const dlpk_schema *schema, size_t field, dlpk_value
     return about->dtype == DLPK_BOOL ? check_bools(value, error) : DLPK_OK;
 }
 
+dlpk_status dlpk_value_keep(const dlpk_field *field, dlpk_value *value, dlpk_arena *arena,
+                            dlpk_error *error)
+{
+    uint64_t entries = value->length;
+    for (uint32_t level = 0; level + 1 < field->list_depth; level++) {
+        size_t size = (entries + 1) * sizeof(uint64_t);
+        value->offsets[level] = dlpk_arena_copy(arena, value->offsets[level], size, error);
+        if (!value->offsets[level])
+            return DLPK_ERR_MEMORY;
+        entries = value->offsets[level][entries];
+    }
+    if (value->size > 0 && !(value->data = dlpk_arena_copy(arena, value->data, value->size, error)))
+        return DLPK_ERR_MEMORY;
+    return DLPK_OK;
+}
+
 /* A single list of items of one size needs no length: the value's size tells it. */
 static bool stores_length(const dlpk_field *field)
 {

@@ -3,6 +3,7 @@
 #ifndef DLPK_FORMAT_VALUE_H
 #define DLPK_FORMAT_VALUE_H
 
+#include "format/arena.h"
 #include "format/head.h"
 #include "format/record.h"
 
@@ -11,6 +12,10 @@
  * the fields of a group are held to one length. */
 dlpk_status dlpk_value_check(const dlpk_schema *schema, size_t field, dlpk_value *value,
                              uint64_t *group_rows, dlpk_error *error);
+
+/* Copies all that a sound value points to into the arena, and makes it point there. */
+dlpk_status dlpk_value_keep(const dlpk_field *field, dlpk_value *value, dlpk_arena *arena,
+                            dlpk_error *error);
 
 /* A checked value is stored as this prefix, often empty, and then its items. */
 void dlpk_value_put_prefix(const dlpk_field *field, const dlpk_value *value, dlpk_bytes_out *out);

@@ -171,9 +171,22 @@ static dlpk_status prepare_labelled(dlpk_preparer *preparer, const dlpk_value *v
                             &counts->labels, error);
 }
 
+/* An image that passes unchanged from pack to pack stays what it was to its source file. */
+static void inherit_origins(dlpk_preparer *preparer, const dlpk_stored_image *stored)
+{
+    for (size_t i = 0; i < preparer->schema->field_count; i++) {
+        dlpk_stored_image *image = &preparer->values[i].image;
+        if (!preparer->packers[i] || !image->is_source)
+            continue;
+        image->is_source = stored[i].is_source;
+        image->original = stored[i].original;
+        image->original_size = stored[i].original_size;
+    }
+}
+
 dlpk_status dlpk_prepare(dlpk_preparer *preparer, const char *key, const dlpk_value *values,
-                         const dlpk_label_frame *frame, dlpk_record *out, dlpk_pack_counts *counts,
-                         dlpk_error *error)
+                         const dlpk_label_frame *frame, const dlpk_stored_image *stored,
+                         dlpk_record *out, dlpk_pack_counts *counts, dlpk_error *error)
 {
     size_t first_image = 0, field_count = preparer->schema->field_count;
     while (first_image < field_count &&
@@ -186,6 +199,8 @@ dlpk_status dlpk_prepare(dlpk_preparer *preparer, const char *key, const dlpk_va
         DLPK_TRY(prepare_values(preparer, values,
                                 frame->ignores_exif ? DLPK_EXIF_IGNORE : preparer->exif, &added,
                                 error));
+    if (stored)
+        inherit_origins(preparer, stored);
     DLPK_TRY(dlpk_record_build(preparer->builder, key, preparer->values, out, error));
     dlpk_pack_counts_add(counts, &added);
     return DLPK_OK;

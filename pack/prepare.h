@@ -33,9 +33,10 @@ typedef struct dlpk_pack_counts {
 void dlpk_pack_counts_add(dlpk_pack_counts *sum, const dlpk_pack_counts *more);
 
 /* Takes one value for each field, and adds to `counts` if it succeeds. Labels follow the sample's
- * first image. The caller puts the sample's name in front of a message. */
+ * first image. `stored` is NULL, or has for each field the image as another pack held it. The
+ * caller puts the sample's name in front of a message. */
 dlpk_status dlpk_prepare(dlpk_preparer *preparer, const char *key, const dlpk_value *values,
-                         const dlpk_label_frame *frame, dlpk_record *out, dlpk_pack_counts *counts,
-                         dlpk_error *error);
+                         const dlpk_label_frame *frame, const dlpk_stored_image *stored,
+                         dlpk_record *out, dlpk_pack_counts *counts, dlpk_error *error);
 
 #endif

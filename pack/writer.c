@@ -88,7 +88,7 @@ dlpk_status dlpk_writer_add(dlpk_writer *writer, const char *key, const dlpk_val
                          writer->path, writer->schema->field_count);
 
     dlpk_pack_counts counts = {0};
-    dlpk_status status = dlpk_prepare(writer->preparer, key, values, &(dlpk_label_frame){0},
+    dlpk_status status = dlpk_prepare(writer->preparer, key, values, &(dlpk_label_frame){0}, NULL,
                                       &writer->record, &counts, error);
     if (status != DLPK_OK)
         dlpk_error_prepend(error, "%s: sample %" PRIu64 " (%.512s): ", writer->path,

@@ -11,12 +11,18 @@ typedef struct job {
     bool *filed; /* for each class, whether its folder got an image */
 } job;
 
+static bool key_names_file(const dlpk_export *e)
+{
+    return dlpk_image_extension(e->key) > 0 ||
+           strcmp(dlpk_export_metadata(e, DLPK_BARE_KEYS.key), DLPK_BARE_KEYS.value) != 0;
+}
+
 /* The key itself for a source file. Further image fields put their name before the extension. */
 static char *name_image(const dlpk_export *e, size_t field, const dlpk_stored_image *image,
                         dlpk_error *error)
 {
     bool is_main = field == e->image;
-    if (is_main && (image->is_source || image->original_size > 0))
+    if (is_main && key_names_file(e) && (image->is_source || image->original_size > 0))
         return dlpk_strdup(e->key, error);
     int stem = (int)(strlen(e->key) - dlpk_image_extension(e->key));
     return dlpk_format(error, "%.*s%s%s%s", stem, e->key, is_main ? "" : ".",
@@ -30,7 +36,7 @@ static dlpk_status print_image(dlpk_export *e, void *context, FILE *stream, dlpk
     dlpk_stored_image image;
     dlpk_value file;
     DLPK_TRY(dlpk_cursor_image_index(e->cursor, j->field, &image, error));
-    if (image.original_size > 0) {
+    if (image.original_size > 0 && j->field == e->image && key_names_file(e)) {
         DLPK_TRY(dlpk_cursor_image(e->cursor, j->field, &image, error));
         file = (dlpk_value){.data = image.original, .size = image.original_size};
     } else {

@@ -162,8 +162,8 @@ static dlpk_status add_member(scan *s, struct archive_entry *entry, dlpk_error *
     dlpk_member member = {
         .file = {path, s->name, path, .extent = {s->extent.store, .offset = s->extent.offset}},
         .is_hard_link = archive_entry_hardlink(entry) != NULL,
-        .position = s->members.size / sizeof member,
     };
+    member.file.position = s->members.size / sizeof member;
     const char *link =
         member.is_hard_link ? archive_entry_hardlink(entry) : archive_entry_symlink(entry);
     if (link && (member.is_hard_link || *link != '/')) {

@@ -184,7 +184,7 @@ static dlpk_status prepare_next(worker *w, slot *s, dlpk_error *error)
     }
     if (status == DLPK_OK)
         status = dlpk_prepare(w->preparer, w->sample.key, w->sample.values, &w->sample.frame,
-                              &o->record, &s->counts, error);
+                              w->sample.stored, &o->record, &s->counts, error);
     if (status != DLPK_OK) {
         o->failure = dlpk_alloc(1, sizeof *o->failure, error);
         if (!o->failure)

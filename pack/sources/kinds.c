@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "pack/sources/beton.h"
 #include "pack/sources/coco.h"
 #include "pack/sources/folder.h"
 #include "pack/sources/masks.h"
+#include "pack/sources/packs.h"
 #include "pack/sources/table.h"
 #include "pack/sources/voc.h"
+#include "pack/sources/webdataset.h"
 #include "pack/sources/yolo.h"
 
 /* The first is taken where no other sees anything. */
@@ -24,6 +27,9 @@ static const dlpk_source_kind kinds[] = {
     {"table", "labels in a table",
      DLPK_TAKES_LABELS | DLPK_TAKES_COLUMN | DLPK_TAKES_SPLIT | DLPK_TAKES_MISSING,
      dlpk_table_detect, dlpk_table_open},
+    {"webdataset", "WebDataset shards", 0, dlpk_webdataset_detect, dlpk_webdataset_open},
+    {"beton", "FFCV files", 0, dlpk_beton_detect, dlpk_beton_open},
+    {"dlpk", "packs", 0, dlpk_packs_detect, dlpk_packs_open},
 };
 
 _Static_assert(DLPK_COUNT(kinds) <= DLPK_MAX_SOURCE_KINDS, "raise DLPK_MAX_SOURCE_KINDS");

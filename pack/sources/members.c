@@ -30,7 +30,8 @@ static int compare_members(const void *left, const void *right)
 {
     const dlpk_member *a = left, *b = right;
     int order = strcmp(a->file.path, b->file.path);
-    return order ? order : (a->position > b->position) - (a->position < b->position);
+    return order ? order
+                 : (a->file.position > b->file.position) - (a->file.position < b->file.position);
 }
 
 /* A hard link means the member of that name at its own time, and a symbolic link the last one. */
@@ -38,7 +39,7 @@ static const dlpk_member *find_target(const dlpk_member *members, size_t count,
                                       const dlpk_member *link)
 {
     dlpk_member bound = {.file.path = link->link,
-                         .position = link->is_hard_link ? link->position : SIZE_MAX};
+                         .file.position = link->is_hard_link ? link->file.position : SIZE_MAX};
     size_t low = 0, high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -81,15 +82,19 @@ dlpk_status dlpk_members_add(dlpk_tree *tree, dlpk_member *members, size_t count
         } else if (i + 1 < count && strcmp(file->path, members[i + 1].file.path) == 0) {
             replaced = is_file ? file : replaced;
             replaced_count += is_file;
+            dlpk_tree_file resolved = resolve(members, count, &members[i]);
+            resolved.root = (uint32_t)tree->root_count - 1;
+            DLPK_TRY(dlpk_buffer_append(&tree->replaced, &resolved, sizeof resolved, error));
         } else {
             dlpk_tree_file resolved = resolve(members, count, &members[i]);
             DLPK_TRY(dlpk_tree_add(tree, &resolved, listener, error));
         }
     }
-    if (replaced)
-        dlpk_listener_note(listener,
-                           "%s repeats names, such as %s; as when unpacking, the last member of "
-                           "each name counts, which leaves out %zu",
-                           replaced->origin, replaced->path, replaced_count);
-    return DLPK_OK;
+    if (!replaced)
+        return DLPK_OK;
+    char *note = dlpk_format(error,
+                             "%s repeats names, such as %s; as when unpacking, the last member of "
+                             "each name counts, which leaves out %zu",
+                             replaced->origin, replaced->path, replaced_count);
+    return dlpk_tree_add_folder_note(tree, note, error);
 }

@@ -8,7 +8,6 @@ typedef struct dlpk_member {
     dlpk_tree_file file;
     const char *link; /* the path of the member that it stands for, or NULL */
     bool is_hard_link;
-    size_t position; /* in the archive */
 } dlpk_member;
 
 /* Rewrites a path in place without empty parts, "." and "..". It never gets longer. */

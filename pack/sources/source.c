@@ -13,7 +13,10 @@ static dlpk_status open_tree(dlpk_tree *tree, const dlpk_source_options *options
     DLPK_TRY(dlpk_roles_list(tree, options, listener, error));
     const dlpk_source_kind *kind;
     DLPK_TRY(dlpk_source_kind_choose(tree, options, &kind, error));
-    DLPK_TRY(kind->open(tree, options, listener, out, error));
+    dlpk_status status = kind->open(tree, options, listener, out, error);
+    for (size_t i = 0; i < tree->folder_notes.size / sizeof(char *); i++)
+        dlpk_listener_note(listener, "%s", ((char **)tree->folder_notes.data)[i]);
+    DLPK_TRY(status);
     if (tree->has_masks)
         DLPK_TRY(dlpk_masks_attach(tree, options, listener, out, error));
     return dlpk_metadata_settle_flip_pairs(*out, options->flip_pairs, tree, listener, error);

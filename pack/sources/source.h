@@ -4,14 +4,16 @@
 #define DLPK_PACK_SOURCES_SOURCE_H
 
 #include "format/arena.h"
+#include "format/record.h"
 #include "pack/frame.h"
 #include "pack/sources/tree.h"
 
 /* A sample as its source has it. Start from all zeroes; each read reuses the memory. */
 typedef struct dlpk_source_sample {
     const char *key;
-    dlpk_value *values;     /* one for each of the source's fields */
-    dlpk_label_frame frame; /* the caller sets `decides_exif`, and the source the rest */
+    dlpk_value *values;              /* one for each of the source's fields */
+    dlpk_label_frame frame;          /* the caller sets `decides_exif`, and the source the rest */
+    const dlpk_stored_image *stored; /* for each field, if the sample comes from a pack */
     /* Where the source keeps what the values point to. The arena is emptied before each read. */
     dlpk_buffer bytes;
     dlpk_arena arena;

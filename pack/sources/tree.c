@@ -94,8 +94,11 @@ static dlpk_status open_inner_archives(dlpk_tree *tree, size_t first, int depth,
                            "%s); to pack those too, unpack them",
                            tree->files[example].origin, archives, tree->files[example].member);
     else if (archives > 1)
-        dlpk_listener_note(listener, "the %zu archives in %s are each read as a folder of its name",
-                           archives, tree->files[example].origin);
+        DLPK_TRY(dlpk_tree_add_folder_note(
+            tree,
+            dlpk_format(error, "the %zu archives in %s are each read as a folder of its name",
+                        archives, tree->files[example].origin),
+            error));
     for (size_t i = first; i < end && !has_images; i++)
         if (dlpk_archive_extension(tree->files[i].path))
             DLPK_TRY(open_inner_archive(tree, i, depth, listener, error));
@@ -178,6 +181,8 @@ void dlpk_tree_close(dlpk_tree *tree)
         free(strings[i]);
     dlpk_buffer_free(&tree->strings);
     dlpk_buffer_free(&tree->file_memory);
+    dlpk_buffer_free(&tree->replaced);
+    dlpk_buffer_free(&tree->folder_notes);
     dlpk_stores_destroy(tree->stores);
     dlpk_buffer_free(&tree->root_memory);
     *tree = (dlpk_tree){0};

@@ -18,6 +18,7 @@ typedef struct dlpk_tree_file {
     const char *member;  /* its name there; empty if `origin` is the file itself */
     const char *problem; /* why it has no content, or NULL */
     dlpk_extent extent;  /* all zeroes for a file of its own on disk */
+    size_t position;     /* among the members of its archive */
     uint32_t root;
     dlpk_role role;
 } dlpk_tree_file;
@@ -44,6 +45,10 @@ typedef struct dlpk_tree {
     size_t file_count;
     uint64_t hidden_count;
     bool has_labels, has_masks; /* any file has that role */
+
+    /* For shards, which are not read as their unpacked folder: the members that a later one of the
+     * same name replaced, and notes that hold for every other kind of source. */
+    dlpk_buffer replaced, folder_notes;
 
     dlpk_buffer root_memory, file_memory, strings;
     dlpk_stores *stores;
@@ -97,6 +102,9 @@ bool dlpk_tree_is_folder(const dlpk_tree_file *file);
 /* For those that list files. Adding one may move the others. */
 dlpk_status dlpk_tree_add(dlpk_tree *tree, const dlpk_tree_file *file,
                           const dlpk_listener *listener, dlpk_error *error);
+
+/* Adds to `folder_notes`. Takes over `text`, which is NULL if memory ran out. */
+dlpk_status dlpk_tree_add_folder_note(dlpk_tree *tree, char *text, dlpk_error *error);
 
 /* Makes an allocated string the tree's, and returns it. Passes a NULL on. */
 char *dlpk_tree_keep(dlpk_tree *tree, char *string, dlpk_error *error);

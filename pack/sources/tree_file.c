@@ -35,6 +35,13 @@ char *dlpk_tree_keep(dlpk_tree *tree, char *string, dlpk_error *error)
     return NULL;
 }
 
+dlpk_status dlpk_tree_add_folder_note(dlpk_tree *tree, char *text, dlpk_error *error)
+{
+    if (!dlpk_tree_keep(tree, text, error))
+        return DLPK_ERR_MEMORY;
+    return dlpk_buffer_append(&tree->folder_notes, &text, sizeof text, error);
+}
+
 static bool ends_with_slash(const char *path)
 {
     return *path && path[strlen(path) - 1] == '/';
