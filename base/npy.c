@@ -59,6 +59,8 @@ dlpk_status dlpk_npy_read_header(const uint8_t *data, size_t size, dlpk_npy *out
     size_t text_size = 0;
     memcpy(&text_size, data + SIZE_AT, text_at - SIZE_AT);
     out->header_size = text_at + text_size;
+    if (size < DLPK_MIN(out->header_size, DLPK_NPY_PEEK_SIZE))
+        return dlpk_fail(error, DLPK_ERR_CONTENT, "its NumPy array is cut short");
 
     char text[DLPK_NPY_PEEK_SIZE] = "";
     memcpy(text, data + text_at, DLPK_MIN(DLPK_MIN(size, sizeof text), out->header_size) - text_at);
