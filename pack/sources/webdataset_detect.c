@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "pack/sources/shards.h"
 #include "pack/sources/webdataset.h"
+#include "pack/sources/yolo_rows.h"
 
 enum { SHARD_NUMBER_DIGITS = 4, ROW_PEEK_SIZE = 256 };
 
@@ -85,7 +86,7 @@ static dlpk_status holds_yolo_rows(const dlpk_tree *tree, const dlpk_tree_file *
     size_t size;
     if (!file->problem)
         DLPK_TRY(dlpk_tree_read_part(tree, file, 0, text, ROW_PEEK_SIZE, &size, error));
-    *out = strspn(text, "0123456789+-.e \t\r\n") == strlen(text) && count_dots(text) > 1;
+    *out = dlpk_yolo_rows_begin_well(text);
     return DLPK_OK;
 }
 

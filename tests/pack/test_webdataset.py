@@ -209,6 +209,23 @@ def test_tars_of_images_alone_go_by_their_names(dlpack, tmp_path, names, classes
 
 
 @pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("txt", b"0 0.5 0.5 0.5 0.5\n"),
+        (
+            "xml",
+            b"<annotation><object><name>a</name><bndbox><xmin>6</xmin><ymin>4</ymin>"
+            b"<xmax>18</xmax><ymax>12</ymax></bndbox></object></annotation>",
+        ),
+    ],
+    ids=["yolo", "voc"],
+)
+def test_tars_of_images_beside_their_boxes_are_no_shards(dlpack, pack, suffix, content):
+    out, _ = pack({"1.jpg": picture(), f"1.{suffix}": content})
+    assert rows(dlpack, out)[0]["boxes"] == [[6, 4, 18, 12]]
+
+
+@pytest.mark.parametrize(
     "names",
     [
         "cat/1.jpg cat/1.png dog/1.jpg dog/1.png",
