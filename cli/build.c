@@ -99,10 +99,11 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
         .command = "build",
         .synopsis = "SOURCE... -o OUT.dlpk",
         .operand = "SOURCE",
-        .about = "Packs JPEG, PNG, WebP, TIFF, GIF and BMP images into one file. A SOURCE is a "
-                 "folder with a "
-                 "subfolder for each class, a flat folder, a tar or zip archive of either, a "
-                 "folder or archive of one tar for each class, or an image. - is standard input.",
+        .about = "Packs JPEG, PNG, WebP, TIFF, GIF and BMP images, with their labels, into one "
+                 "file. A SOURCE is a folder or a tar or zip archive: with a subfolder or tar for "
+                 "each class, flat, or with COCO, VOC or YOLO labels, masks or a table. It may "
+                 "also be WebDataset shards, as in 'train-{000..012}.tar', an FFCV .beton, or "
+                 "packs to merge. - is standard input.",
         .example = "dlpack build imagenet/train -o train.dlpk\n"
                    "dlpack build val.tar.gz -o val.dlpk --classes train.dlpk --min-side 256",
         .options = options,
