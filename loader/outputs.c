@@ -136,7 +136,7 @@ static dlpk_status append(dlpk_outputs *outputs, const char *name, dlpk_output o
     if (output.kind == DLPK_OUTPUT_IMAGE)
         output.image_number = outputs->image_count++;
     outputs->has_objects |= output.kind >= DLPK_OUTPUT_OBJECT_COUNT;
-    outputs->has_pixels |= output.kind == DLPK_OUTPUT_IMAGE || like->meaning == DLPK_MEANING_MASK;
+    outputs->has_pixels |= dlpk_output_has_pixels(&output);
     output.name = dlpk_strdup(name, error);
     if (!output.name)
         return DLPK_ERR_MEMORY;

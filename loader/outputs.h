@@ -76,6 +76,11 @@ static inline bool dlpk_output_is_text(const dlpk_output *output)
            output->kind == DLPK_OUTPUT_OBJECT_TEXT;
 }
 
+static inline bool dlpk_output_has_pixels(const dlpk_output *output)
+{
+    return output->like.meaning == DLPK_MEANING_IMAGE || output->like.meaning == DLPK_MEANING_MASK;
+}
+
 /* Whether it is a label that moves with the picture. */
 static inline bool dlpk_output_follows_plan(const dlpk_output *output)
 {

@@ -11,6 +11,10 @@ enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 /* A training loop returns one batch for each that it takes, so more would only lie idle. */
 enum { SPARE_COUNT = 2 };
 
+/* How many times its tensor's size a block may have. New memory costs more than drawing into it,
+ * so an elastic pool takes ample blocks and keeps them. What is never touched is not resident. */
+enum { MOST_SLACK = 2, NEW_ELASTIC_SLACK = 2, MOST_ELASTIC_SLACK = 16 };
+
 typedef struct block {
     dlpk_tensor tensor; /* first, so that a tensor's address is its block's */
     atomic_size_t references;
@@ -26,6 +30,7 @@ struct dlpk_pool {
     atomic_bool closed;
     _Atomic(block *) spares[SPARE_COUNT];
     char *name;
+    bool is_elastic;
 };
 
 static void free_block(block *b)
@@ -50,7 +55,7 @@ static void release_pool(dlpk_pool *pool)
     free(pool);
 }
 
-dlpk_status dlpk_pool_create(const char *name, dlpk_pool **out, dlpk_error *error)
+dlpk_status dlpk_pool_create(const char *name, bool is_elastic, dlpk_pool **out, dlpk_error *error)
 {
     dlpk_pool *pool = dlpk_alloc_zeroed(1, sizeof *pool, error);
     if (!pool || !(pool->name = dlpk_strdup(name, error))) {
@@ -58,6 +63,7 @@ dlpk_status dlpk_pool_create(const char *name, dlpk_pool **out, dlpk_error *erro
         return DLPK_ERR_MEMORY;
     }
     atomic_init(&pool->references, 1);
+    pool->is_elastic = is_elastic;
     *out = pool;
     return DLPK_OK;
 }
@@ -74,9 +80,10 @@ void dlpk_pool_close(dlpk_pool *pool)
 /* A block far too large is dropped, or whoever collects small tensors would hold large ones. */
 static block *take_spare(dlpk_pool *pool, size_t size)
 {
+    size_t slack = pool->is_elastic ? MOST_ELASTIC_SLACK : MOST_SLACK;
     for (size_t i = 0; i < SPARE_COUNT; i++) {
         block *b = atomic_exchange(&pool->spares[i], NULL);
-        if (b && b->capacity >= size && b->capacity / 2 <= size + ALIGNMENT)
+        if (b && b->capacity >= size && b->capacity / slack <= size + ALIGNMENT)
             return b;
         free_block(b);
     }
@@ -138,8 +145,9 @@ dlpk_status dlpk_pool_take(dlpk_pool *pool, const dlpk_tensor *like, size_t size
     b->tensor.name = pool->name;
     b->tensor.data = b->tensor.handle = NULL;
     if (!b->memory) {
+        size_t ample = pool->is_elastic ? size * NEW_ELASTIC_SLACK : size;
         dlpk_status status =
-            allocator ? allocate_foreign(b, size, allocator, error) : allocate_own(b, size, error);
+            allocator ? allocate_foreign(b, size, allocator, error) : allocate_own(b, ample, error);
         if (status != DLPK_OK) {
             free(b);
             return status;

@@ -8,7 +8,8 @@
 /* Serves the tensors of one name. */
 typedef struct dlpk_pool dlpk_pool;
 
-dlpk_status dlpk_pool_create(const char *name, dlpk_pool **out, dlpk_error *error);
+/* An elastic pool is for large tensors whose size differs much from batch to batch. */
+dlpk_status dlpk_pool_create(const char *name, bool is_elastic, dlpk_pool **out, dlpk_error *error);
 
 /* Frees the spare memory. The pool itself lasts until its last tensor is released. */
 void dlpk_pool_close(dlpk_pool *pool);

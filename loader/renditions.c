@@ -137,7 +137,8 @@ static dlpk_status add_output(dlpk_renditions *renditions, const dlpk_outputs *c
             output->like.dtype = dlpk_pipeline_format(rendition->pipeline).dtype;
         if (is_label(output))
             DLPK_TRY(shape_label(output, &rendition->labels, error));
-        DLPK_TRY(dlpk_pool_create(output->name, &output->pool, error));
+        bool is_elastic = output->needs_survey && dlpk_output_has_pixels(output);
+        DLPK_TRY(dlpk_pool_create(output->name, is_elastic, &output->pool, error));
     }
     return DLPK_OK;
 }

@@ -2,20 +2,17 @@
 
 import argparse
 import math
-import operator
 import os
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from common import MEAN, STD, dlpack
+from common import MEAN, STD, Contender, compare, dlpack
 from torch.utils.data import DataLoader, default_collate
 from torchvision.datasets import ImageFolder
 from torchvision.io import ImageReadMode, decode_image
@@ -31,9 +28,6 @@ RECIPE = (
 )
 # Every other copy of each image, so that the filter leaves the mix of sizes as it is.
 HALF = 'key like "*/even-*"'
-
-# From a seed to the images per CPU-second of one run.
-Contender = Callable[[int], float]
 
 
 class Testbed(NamedTuple):
@@ -136,20 +130,6 @@ def comparisons(bed: Testbed) -> dict[str, dict[str, Contender]]:
             "dlpk.torch.Loader": partial(in_torch, RECIPE),
         },
     }
-
-
-def compare(contenders: dict[str, Contender], repeats: int) -> None:
-    """A machine's speed drifts, so runs are short, take turns, and are compared within a round."""
-    names = list(contenders)
-    rates: dict[str, list[float]] = {name: [] for name in names}
-    for seed in range(repeats):
-        first = seed % len(names)
-        for name in names[first:] + names[:first]:
-            rates[name].append(contenders[name](seed))
-    for name, runs in rates.items():
-        ratio = statistics.median(map(operator.truediv, runs, rates[names[0]]))
-        spread = f"({min(runs):.0f} to {max(runs):.0f})"
-        print(f"  {name:<22}{statistics.median(runs):6.0f} {spread:<16}{ratio:6.3f}x", flush=True)
 
 
 def main() -> None:

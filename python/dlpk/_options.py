@@ -27,7 +27,7 @@ ADVICE = {
     "prefetch_factor": "set prefetch, the number of batches made ahead",
     "sampler": "use shuffle, indices or weights; rank and world_size replace DistributedSampler",
     "batch_sampler": "use batch_size and drop_last, with shuffle, indices or weights",
-    "collate_fn": "set collate to 'pad' or 'list', or use transform, a function of the batch's dict",
+    "collate_fn": "set collate to 'pad' or 'list', or use transform, a function of the batch",
     "distributed": "set rank and world_size, which dlpk.torch.Loader finds by itself",
     "decode": "it always decodes, on the CPU, so leave it out",
     "pipelines": "give pipeline a list",
