@@ -39,6 +39,13 @@ static dlpk_status read_image(copier *c, uint64_t number, dlpk_image *image, dlp
     return DLPK_OK;
 }
 
+/* Boxes, masks and several labels have classes too, but give an image no class folder. */
+static bool has_one_label(const dlpk_source *source)
+{
+    return source->class_count > 0 && source->field_count > LABEL_FIELD &&
+           strcmp(source->fields[LABEL_FIELD].type, "class") == 0;
+}
+
 static dlpk_status refuse_or_skip(copier *c, uint64_t number, dlpk_error *error)
 {
     char where[1024];
@@ -82,7 +89,7 @@ static dlpk_status copy_sample(copier *c, uint64_t number, dlpk_error *error)
     DLPK_TRY(status);
 
     int64_t label = 0;
-    if (c->source->class_count > 0)
+    if (has_one_label(c->source))
         memcpy(&label, c->sample.values[LABEL_FIELD].data, sizeof label);
     DLPK_TRY(dlpk_files_add(c->folder, (uint64_t)label, c->workload->images++, image.info.format,
                             image.data, image.size, error));

@@ -105,6 +105,7 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
                  "also be WebDataset shards, as in 'train-{000..012}.tar', an FFCV .beton, or "
                  "packs to merge. - is standard input.",
         .example = "dlpack build imagenet/train -o train.dlpk\n"
+                   "dlpack build coco --split train -o coco-train.dlpk\n"
                    "dlpack build val.tar.gz -o val.dlpk --classes train.dlpk --min-side 256",
         .options = options,
         .option_count = DLPK_COUNT(options),
@@ -180,8 +181,8 @@ static void print_labels(const dlpk_label_counts *labels)
             dlpk_words_number((uint64_t)labels->highest_mask_value).text,
             labels->masks_with_255 && labels->highest_mask_value < UINT8_MAX ? ", and 255" : "");
     if (labels->masks_with_255 > 0 && labels->highest_mask_value == 0)
-        dlpk_cli_say("  check      255 is also what padding gets and losses ignore; map it to 1 if "
-                     "it marks the objects");
+        dlpk_cli_say("  check      255 usually means ignore; if it marks the objects, add "
+                     "remap({0: 0, 255: 1}) to the pipeline");
 }
 
 /* These were counted before any filter. */

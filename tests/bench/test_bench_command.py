@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from support.annotating import coco_files, small_coco
+from support.packing import write_tree
 
 LOADERS = ["files", "shards", "pack-libjpeg", "pack"]
 IMAGES = 12
@@ -213,3 +215,8 @@ def test_the_table_warns_exactly_when_runs_are_too_short(bench, source):
     [row] = [line for line in table.splitlines() if line.startswith("pack, seek index")]
     seconds = 2 / float(row.split(" ms")[1].split()[0].replace(",", ""))
     assert ("raise --size" in table) == (seconds < 0.25) or seconds == pytest.approx(0.25, 0.01)
+
+
+def test_boxes_are_not_taken_for_labels(bench, tmp_path):
+    source = write_tree(tmp_path / "coco", coco_files(small_coco()))
+    assert report_of(bench(source, "--images 10 --json"))["workload"]["classes"] == 1

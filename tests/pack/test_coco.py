@@ -318,7 +318,7 @@ def test_a_bad_image_record_is_refused(pack, members, message):
     ids=["cut", "colon", "two values", "deep", "results"],
 )
 def test_a_broken_file_is_named_by_its_line(pack, text, message):
-    options = "--labels", "annotations/instances.json", "--on-error", "skip"
+    options = "--from", "coco", "--labels", "annotations/instances.json", "--on-error", "skip"
     assert message in pack.refusal(coco_files(text.encode()), *options)
 
 

@@ -139,7 +139,7 @@ def test_the_summary_tells_the_values(pack):
         return pack({"images/a.jpg": picture(), "masks/a.png": png(values)}).said
 
     assert "masks      1, with values up to 20\n" in summary(VALUES % 21)
-    assert "map it to 1" in summary(VALUES % 2 * 255)
+    assert "remap({0: 0, 255: 1})" in summary(VALUES % 2 * 255)
 
 
 def test_masks_given_as_labels_are_refused(pack):
