@@ -9,14 +9,16 @@
 /* The first word is the role's own name. The words are plain names, the likeliest first. */
 static const char *const words[DLPK_COLUMN_ROLE_COUNT] = {
     [DLPK_COLUMN_FIELD] = "field",
-    [DLPK_COLUMN_TEXT] = "text caption captions description prompt sentence title comment question "
-                         "answer transcript note notes",
+    [DLPK_COLUMN_TEXT] =
+        ("text caption captions description prompt sentence title comment question "
+         "answer transcript note notes"),
     [DLPK_COLUMN_SKIP] = "skip",
-    [DLPK_COLUMN_FILE] = "file filename filepath path imagepath imagename imagefile imagefilename "
-                         "imgpath imgname fname image img photo picture filenames filepaths images "
-                         "imageid imgid id",
-    [DLPK_COLUMN_LABEL] = "label class category classname labelname categoryname classid "
-                          "categoryid labelid cls target",
+    [DLPK_COLUMN_FILE] =
+        ("file filename filepath path imagepath imagename imagefile imagefilename "
+         "imgpath imgname fname image img photo picture filenames filepaths images "
+         "imageid imgid id"),
+    [DLPK_COLUMN_LABEL] = ("label class category classname labelname categoryname classid "
+                           "categoryid labelid cls target"),
     [DLPK_COLUMN_LABELS] = "labels tags multilabel classes categories",
     [DLPK_COLUMN_SPLIT] = "split subset set partition dataset",
     [DLPK_COLUMN_X1] = "x1 xmin minx left xtl x0 x",

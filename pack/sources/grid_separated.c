@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "pack/sources/column_roles.h"
 #include "pack/sources/grid.h"
 #include "pack/sources/text_file.h"
 
@@ -133,8 +134,11 @@ static char *cut_file_name(char **line)
 /* After the file come numbers, or one name that may have spaces. A header has words. */
 static dlpk_status split_line(dlpk_grid *grid, char *line, dlpk_error *error)
 {
-    DLPK_TRY(add_word(grid, cut_file_name(&line), error));
-    if (line && line[strspn(line, " \t0123456789+-.eE")])
+    char *first = cut_file_name(&line);
+    size_t rank;
+    bool is_header = dlpk_column_role_suggested(first, &rank) == DLPK_COLUMN_FILE;
+    DLPK_TRY(add_word(grid, first, error));
+    if (line && !is_header && line[strspn(line, " \t0123456789+-.eE")])
         return add_word(grid, line, error);
     while (line) {
         char *word = strsep(&line, " \t");

@@ -175,6 +175,13 @@ dlpk_found dlpk_selection_namesake(const dlpk_selection *selection, const dlpk_t
     dlpk_found found = find_in_usual_place(selection, label, stem);
     if (!found.file)
         found = dlpk_finder_find(selection->finder, dlpk_base_name(stem), label);
+    /* Windows hides extensions, so "1.jpg.jpg" is a common name, and "1.jpg.txt" its label's. */
+    if (!found.file && dlpk_image_extension(stem)) {
+        const char *extension = stem + strlen(stem) - dlpk_image_extension(stem);
+        char doubled[2 * PATH_MAX];
+        snprintf(doubled, sizeof doubled, "%s%s", dlpk_base_name(stem), extension);
+        found = dlpk_finder_find(selection->finder, doubled, label);
+    }
     if (!found.file)
         return found;
     dlpk_split_text ours = dlpk_split_folder(label->path);

@@ -57,6 +57,18 @@ static row_traits examine(const table *t, size_t row)
     return traits;
 }
 
+/* Whether a row has a value that comes again below it, as a label would and a name would not. */
+static bool recurs(const table *t, size_t row)
+{
+    for (size_t i = 0; i < dlpk_grid_row_at(&t->grid, row)->cell_count; i++) {
+        const char *text = dlpk_grid_text(&t->grid, row, i);
+        for (size_t below = row + 1; *text && below < t->grid.row_count; below++)
+            if (strcmp(text, dlpk_grid_text(&t->grid, below, i)) == 0)
+                return true;
+    }
+    return false;
+}
+
 /* Above the first row that names an image there may be a title, a header, and rows whose images are
  * absent. The header has most of the usual names, or else is the first full row of words. */
 static void find_header(table *t)
@@ -81,33 +93,41 @@ static void find_header(table *t)
                 dlpk_grid_row_at(&t->grid, next)->cell_count)
             full = end;
     }
-    if (t->header == NONE && full != NONE && !examine(t, full).has_number)
+    if (t->header == NONE && full != NONE && !examine(t, full).has_number && !recurs(t, full))
         t->header = full;
     t->first_row = t->header != NONE ? t->header + 1 : 0;
 }
 
 /* ---- The column of the images ---------------------------------------------------------------- */
 
-/* A row number or a numeric label may be some image's name by chance, so names with an extension
- * count most, then the header, and only then how many images are found. */
-static uint64_t weigh_file_column(const table *t, size_t column)
+/* What speaks for a column, the weightiest first, as a row number or a numeric label may be some
+ * image's name by chance. All are 0 for a column that cannot be the one. */
+typedef struct evidence {
+    uint8_t finds_with_extension, has_extension, finds_any, by_name, found;
+} evidence;
+
+_Static_assert(TRIAL_ROWS <= UINT8_MAX, "`found` counts them");
+
+static evidence weigh_file_column(const table *t, size_t column)
 {
-    uint64_t found = 0, with_extension = 0;
+    evidence e = {0};
     size_t end = DLPK_MIN(t->grid.row_count, t->first_row + TRIAL_ROWS), rank = 0;
     for (size_t row = t->first_row; row < end; row++) {
         const char *text = dlpk_grid_text(&t->grid, row, column);
         bool is_found = names_image(t->sheet->finder, text);
-        found += is_found;
-        with_extension = DLPK_MAX(with_extension, dlpk_image_extension(text) ? 1U + is_found : 0);
+        e.finds_with_extension |= is_found && dlpk_image_extension(text);
+        e.has_extension |= dlpk_image_extension(text) > 0;
+        e.finds_any |= is_found;
+        e.found += is_found;
     }
     dlpk_column_role role = dlpk_column_role_suggested(name_of(t, column), &rank);
-    uint64_t by_name = role == DLPK_COLUMN_FILE ? 100 - rank : *name_of(t, column) != '\0';
-    if (role != DLPK_COLUMN_FILE && (role != DLPK_COLUMN_FIELD || !(found || with_extension)))
-        return 0;
-    /* A first column of file names stays that if all its images are absent. */
-    bool is_real = found > 0 || with_extension > 0;
-    return with_extension << 32 | (uint64_t)is_real << 24 | by_name << 16 |
-           (t->header == NONE && column == 0 && found ? TRIAL_ROWS : found);
+    if (role == DLPK_COLUMN_FILE)
+        e.by_name = (uint8_t)(UINT8_MAX - rank);
+    else if (role == DLPK_COLUMN_FIELD && (e.finds_any || e.has_extension))
+        e.by_name = t->header == NONE ? column == 0 : *name_of(t, column) != '\0';
+    else
+        return (evidence){0};
+    return e;
 }
 
 static dlpk_status find_file_column(table *t, dlpk_error *error)
@@ -125,16 +145,17 @@ static dlpk_status find_file_column(table *t, dlpk_error *error)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "--column %s: %s has no such column",
                          options->columns[i], t->grid.name);
     }
-    uint64_t best = 0;
+    evidence best = {0};
+    t->sheet->found_nothing = true;
     for (size_t column = 0; column < t->grid.column_count; column++) {
-        uint64_t weight = weigh_file_column(t, column);
-        if (weight > best) {
-            best = weight;
+        evidence e = weigh_file_column(t, column);
+        if (memcmp(&e, &best, sizeof e) > 0) {
+            best = e;
+            t->sheet->found_nothing = false;
             t->file_column = column;
         }
     }
-    t->sheet->found_nothing = best == 0;
-    if (best == 0)
+    if (t->sheet->found_nothing)
         return dlpk_fail(error, DLPK_ERR_CONTENT,
                          "%s: no column names any of the source's images; check that the two "
                          "belong together, or say which does with --column file=NAME",

@@ -215,6 +215,10 @@ static dlpk_status import(importer *t, dlpk_source **out, dlpk_error *error)
     DLPK_TRY(dlpk_sheet_assign_roles(sheet, error));
     DLPK_TRY(check_split(t, by_name, error));
     DLPK_TRY(dlpk_table_labels_init(&t->labels, sheet, error));
+    if (by_name && sheet->options->split && t->labels.column && !t->labels.is_numeric &&
+        !sheet->options->classes)
+        dlpk_listener_note(sheet->listener, "the classes are this split's own; so that the splits "
+                                            "agree, pack the others with --classes");
     DLPK_TRY(dlpk_table_boxes_init(&t->boxes, sheet, error));
     DLPK_TRY(find_images(t, error));
     DLPK_TRY(dlpk_annotated_create(sheet->tree, sheet->options, &(dlpk_scope){is_in_scope, t},

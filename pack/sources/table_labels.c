@@ -33,7 +33,7 @@ static void collect_cells(const dlpk_table_labels *labels, cell_set *set)
     qsort(set->texts, grid->row_count, sizeof *set->texts, compare_texts);
     for (size_t i = 0; i < grid->row_count; i++)
         if (*set->texts[i] &&
-            (set->count == 0 || strcmp(set->texts[set->count - 1], set->texts[i])))
+            (set->count == 0 || strcmp(set->texts[set->count - 1], set->texts[i]) != 0))
             set->texts[set->count++] = set->texts[i];
 }
 
@@ -220,6 +220,11 @@ dlpk_status dlpk_table_labels_read(dlpk_table_labels *labels, dlpk_annotated *ta
             DLPK_TRY(number_name(labels, table, word, &number, error));
         else if (!dlpk_text_to_integer(word, &number))
             continue;
+        size_t known = labels->sheet->options->class_count;
+        if (labels->is_numeric && known > 0 && (uint64_t)number >= known)
+            return dlpk_fail(error, DLPK_ERR_CONTENT,
+                             "there is no class %s, as --classes names those from 0 to %zu", word,
+                             known - 1);
         DLPK_TRY(dlpk_buffer_append(&labels->number_memory, &number, sizeof number, error));
         labels->count++;
     }

@@ -24,7 +24,7 @@ typedef struct importer {
 
     bool has_confidence;
     size_t confidence_field;
-    size_t polygons, polygons_like_poses;
+    size_t files_read, polygons, polygons_like_poses;
 } importer;
 
 /* ---- Which file labels which image ----------------------------------------------------------- */
@@ -215,6 +215,7 @@ static dlpk_status add_objects(importer *y, dlpk_entry *entry, dlpk_yolo_rows *r
 static dlpk_status read_label(importer *y, const dlpk_tree_file *file, dlpk_found image,
                               dlpk_entry **entry, dlpk_error *error)
 {
+    y->files_read++;
     DLPK_TRY(dlpk_selection_claim(&y->selection, y->table, file, image, entry, error));
     DLPK_TRY(dlpk_tree_read_text(y->tree, file, &y->text, error));
     dlpk_yolo_rows rows = {.text = (char *)y->text.data, .config = &y->config};
@@ -323,6 +324,11 @@ static dlpk_status import(importer *y, dlpk_source **out, dlpk_error *error)
     DLPK_TRY(describe(y, error));
     DLPK_TRY(for_each_image(y, start_unlabelled, error));
     DLPK_TRY(read_labels(y, error));
+    if (y->files_read == 0 && y->options->missing != DLPK_MISSING_EMPTY)
+        return dlpk_fail(error, DLPK_ERR_CONTENT,
+                         "%s: none of the images has a label file of its name; give their folder "
+                         "with --labels, or pack the images as background with --missing empty",
+                         y->options->paths[0]);
     if (y->has_confidence) {
         dlpk_listener_note(y->listener, "rows have a number more than their shape takes, so the "
                                         "last is stored as the field confidence");

@@ -90,6 +90,7 @@ def test_planet_tags(pack, data):
         "cat;a\ndog;b\n",
         "Class \tFile Name\ncat\t./a.jpg\ndog\tC:\\photos\\b.jpg\n",
         "a.jpg cat\nb.jpg   dog\n",
+        "image label\na.jpg cat\nb.jpg dog\n",
         "id|breed\na|cat\nb|dog\n",
         '"id", "label",\n"a", " cat ",\n,,\n \n"b", "dog",\n,,\n',
         ",id,label\n0,a,cat\n1,b,dog\n",
@@ -131,6 +132,11 @@ def test_quotes(pack):
 def test_names_with_spaces_in_a_caffe_list(pack):
     files = images("my cat 1.jpg", "b.jpg") | {"list.txt": "my cat 1.jpg 7\nb.jpg 900\n"}
     assert pack(files).column("label") == {"my cat 1.jpg": 7, "b.jpg": 900}
+
+
+def test_a_header_over_numbers_separated_by_spaces(pack):
+    packed = pack(table("image x1 y1 x2 y2\na.jpg 1 2 5 6\n", "boxes.txt"))
+    assert values(packed, "boxes") == [[[1, 2, 5, 6]]]
 
 
 def test_numbers_that_happen_to_name_images(pack):
@@ -201,6 +207,9 @@ def test_numeric_labels(pack):
     files = table("id,label\na,2.0\nb,NaN\n") | {"names": "x\ny\nz\n"}
     packed = pack(files, "--classes", "{}/names")
     assert values(packed, "label") == [2, None] and packed.classes == ["x", "y", "z"]
+    assert "labels.csv:2: there is no class 2" in pack.refused(
+        files | {"names": "x"}, "--classes", "{}/names"
+    )
     assert values(pack(table("id,target\na,0.5\nb,2\n")), "target") == [0.5, 2]
 
 
@@ -370,6 +379,10 @@ def test_a_failed_table_never_gives_images_without_labels(pack, text):
 def test_a_wrong_row_is_named_by_line(pack, text, cause):
     said = pack.refused(table(text))
     assert "labels.csv:3: " in said and cause in said
+
+
+def test_a_first_row_without_its_image_is_no_header(pack):
+    assert "labels.csv:1: " in pack.refused(table("gone,cat\na,cat\nb,dog\n"))
 
 
 def test_bad_rows_can_be_left_out(pack):

@@ -150,6 +150,16 @@ def test_empty_and_missing_label_files_are_normal(pack):
     assert labels(pack(files, "--missing", "skip")) == [[1]]
 
 
+def test_images_without_any_label_file_are_refused(pack):
+    assert "--missing empty" in pack.refused(images("a.jpg"), "--from", "yolo")
+    assert labels(pack(images("a.jpg"), "--from", "yolo", "--missing", "empty")) == [[]]
+
+
+def test_dots_and_doubled_extensions_in_names(pack):
+    files = images("a_jpg.rf.1.jpg", "b.jpg.jpg") | {"a_jpg.rf.1.txt": ROW, "b.jpg.txt": ROW}
+    assert labels(pack(files)) == [[1], [1]]
+
+
 def test_a_label_without_its_image_goes_to_no_other(pack):
     files = images("images/x/1.jpg", "images/y/2.jpg")
     files |= {"labels/x/1.txt": ROW, "labels/x/2.txt": ROW}
