@@ -73,7 +73,7 @@ static uint64_t print_outlines(const job *j, const dlpk_value *value, uint64_t o
         if (bounds[1] - bounds[0] < 3)
             continue;
         const float *xy = (const float *)value->data + 2 * bounds[0];
-        if (start)
+        if (printed > 0)
             print_point(j, start, stream);
         for (uint64_t point = 0; point < bounds[1] - bounds[0]; point++)
             print_point(j, xy + 2 * point, stream);

@@ -123,5 +123,9 @@ dlpk_status dlpk_webdataset_detect(const dlpk_tree *tree, const dlpk_source_opti
         if (file->extent.store && !dlpk_has_extension(file->origin, ".zip"))
             DLPK_TRY(judge_archive(tree, file, end - first, out, error));
     }
+    /* The folder of an unpacked shard would otherwise lose its labels. */
+    for (size_t i = 0; i < tree->file_count && !tree->has_labels && !out->file; i++)
+        if (dlpk_has_extension(tree->files[i].path, ".cls"))
+            out->file = &tree->files[i];
     return DLPK_OK;
 }

@@ -98,4 +98,5 @@ def test_random_damage_never_crashes(build, tmp_path):
         source.write_bytes(content)
         arguments = ["build", source, "-o", tmp_path / "a.dlpk", "-f", "--on-error=skip"]
         done = subprocess.run([build / "dlpack", *arguments], capture_output=True, timeout=60)
-        assert done.returncode in (0, 1) and b"Sanitizer" not in done.stderr, done.stderr
+        assert done.returncode in (0, 1), done.stderr
+        assert b"Sanitizer" not in done.stderr and b"runtime error" not in done.stderr

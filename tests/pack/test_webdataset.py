@@ -183,6 +183,13 @@ def test_a_shard_that_a_pattern_misses_is_named(dlpack, tmp_path):
     assert "s-1.tar" in said
 
 
+def test_an_unpacked_shard_is_not_packed_without_its_labels(dlpack, tmp_path):
+    arguments = [write_tree(tmp_path / "s", dict(labelled(("a", 4)))), "-o", tmp_path / "a.dlpk"]
+    assert "--from webdataset" in dlpack("build", *arguments, status=1).stderr
+    dlpack("build", *arguments, "--from", "webdataset")
+    assert labels(dlpack, tmp_path / "a.dlpk") == [("a", 4)]
+
+
 def test_img2dataset_shards_are_no_class_tars(dlpack, tmp_path):
     files = {}
     for n in range(2):

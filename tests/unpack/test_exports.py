@@ -3,14 +3,16 @@
 import io
 import json
 import os
+import random
 import resource
+import subprocess
 import tarfile
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from support.packing import info, make_pack, picture, read_tree, rows, write_tree
+from support.packing import info, make_pack, picture, read_tree, rows, tar_bytes, write_tree
 
 LABELLED = ["coco", "voc", "yolo"]
 ODD_NAMES = ['a "b" <c> & \\d', "yes", "# é: [1]", "007"]
@@ -253,6 +255,24 @@ def test_shards_of_other_datasets_are_not_mixed(dlpack, tmp_path):
         dlpack("unpack", tmp_path / "x.dlpk", "-o", tmp_path / "out" / name, "--to", "webdataset")
     said = dlpack("build", tmp_path / "out", "-o", tmp_path / "y.dlpk", status=1).stderr
     assert "other fields or classes" in said
+
+
+def test_a_damaged_manifest_or_member_never_crashes(dlpack, build, tmp_path):
+    dlpack(
+        "unpack", make_pack(build, tmp_path, "fields"), "-o", tmp_path / "out", "--to=webdataset"
+    )
+    with tarfile.open(tmp_path / "out/shard-000000.tar") as tar:
+        members = {member.name: tar.extractfile(member).read() for member in tar}
+    rng = random.Random(2)
+    for name in [*members, *["__dlpack__"] * 10]:
+        content = bytearray(members[name])
+        for _ in range(2):
+            content[rng.randrange(len(content))] = rng.choice(b'0129[]",?-.')
+        (tmp_path / "a.tar").write_bytes(tar_bytes(members | {name: bytes(content)}))
+        arguments = [build / "dlpack", "build", tmp_path / "a.tar", "-o", tmp_path / "a.dlpk", "-f"]
+        done = subprocess.run(arguments, capture_output=True, timeout=60)
+        assert done.returncode == 0 or done.stderr.count(b"dlpack: ") == 1, done.stderr
+        assert b"Sanitizer" not in done.stderr and b"runtime error" not in done.stderr
 
 
 def test_a_full_disk_leaves_no_partial_shard(dlpack, build, tmp_path):
