@@ -31,6 +31,8 @@ typedef struct tally {
 bool dlpk_text_is_gap(const char *text)
 {
     static const char *const gaps[] = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none"};
+    if (*text >= '0' && *text <= '9')
+        return false;
     for (size_t i = 0; i < DLPK_COUNT(gaps); i++)
         if (strcasecmp(text, gaps[i]) == 0)
             return true;

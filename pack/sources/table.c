@@ -57,6 +57,14 @@ static dlpk_status check_split(importer *t, bool by_name, dlpk_error *error)
     return dlpk_splits_check(&splits, name.text, error);
 }
 
+/* An image's boxes usually follow each other, and need only one search. */
+static bool repeats_name(const importer *t, size_t row)
+{
+    return row > 0 && dlpk_sheet_file(&t->sheet, row) == dlpk_sheet_file(&t->sheet, row - 1) &&
+           strcmp(dlpk_grid_text(&t->sheet.grid, row, 0),
+                  dlpk_grid_text(&t->sheet.grid, row - 1, 0)) == 0;
+}
+
 static dlpk_status find_images(importer *t, dlpk_error *error)
 {
     const dlpk_tree *tree = t->sheet.tree;
@@ -70,7 +78,9 @@ static dlpk_status find_images(importer *t, dlpk_error *error)
         const char *name = dlpk_grid_text(&t->sheet.grid, row, 0);
         DLPK_TRY(dlpk_listener_progress(t->sheet.listener, tree->file_count, 0, error));
         t->earlier[row] = DLPK_NO_ROW;
-        if (*name)
+        if (repeats_name(t, row))
+            t->found[row] = t->found[row - 1];
+        else if (*name)
             t->found[row] = dlpk_finder_find(t->finder, name, dlpk_sheet_file(&t->sheet, row));
         if (!t->found[row].file)
             continue;
@@ -106,6 +116,8 @@ static dlpk_status find_entry(importer *t, size_t row, dlpk_entry **out, dlpk_er
                          "'%.200s' fits both %s and %s; write more of its path, or give only the "
                          "folder that is meant as the SOURCE",
                          name, found.file->path, found.rival->path);
+    if (found.file && repeats_name(t, row))
+        return dlpk_annotated_entry(t->table, found.file, out, error);
     if (found.file || t->sheet.options->missing > DLPK_MISSING_STOP)
         return dlpk_annotated_find(t->table, name, dlpk_sheet_file(&t->sheet, row), out, error);
     bool is_number = *name && !name[strspn(name, "0123456789")];

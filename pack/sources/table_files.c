@@ -12,6 +12,8 @@
 
 /* A source with more text files than this has one for each image or each class. */
 enum { MOST_TRIED = 32 };
+/* The images of about so many rows, spread over a table, are looked up to judge it. */
+enum { SAMPLED_ROWS = 1000 };
 
 typedef const dlpk_tree_file *file_pointer;
 
@@ -84,7 +86,8 @@ static verdict judge_sheet(const dlpk_sheet *sheet)
     file_pointer first = NULL;
     if (sheet->column_count < 2)
         return NO_TABLE;
-    for (size_t row = 0; row < sheet->grid.row_count; row++) {
+    size_t step = 1 + sheet->grid.row_count / SAMPLED_ROWS;
+    for (size_t row = 0; row < sheet->grid.row_count; row += step) {
         const char *name = dlpk_grid_text(&sheet->grid, row, 0);
         dlpk_found image = dlpk_finder_find(sheet->finder, name, dlpk_sheet_file(sheet, row));
         if (!first)

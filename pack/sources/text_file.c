@@ -88,6 +88,8 @@ static size_t blank_length(const char *text)
 {
     static const char *const blanks[] = {
         " ", "\t", "\x1A", "\xC2\xA0", "\xE2\x80\x8B", "\xE3\x80\x80", BYTE_ORDER_MARK};
+    if (*text > ' ' && *text <= '~')
+        return 0;
     for (size_t i = 0; i < DLPK_COUNT(blanks); i++)
         if (strncmp(text, blanks[i], strlen(blanks[i])) == 0)
             return strlen(blanks[i]);
