@@ -145,7 +145,9 @@ static void *work_loop(void *argument)
     while (sleep_until_posted(team)) {
         for (int64_t slot; (slot = find_work(team)) != NO_SLOT;) {
             dlpk_run run = {.thread = self->number, .slot = (uint32_t)slot};
-            uint32_t *wanted = &run_rows[team->slots[slot].second_sweep];
+            bool is_second =
+                atomic_load_explicit(&team->slots[slot].second_sweep, memory_order_relaxed);
+            uint32_t *wanted = &run_rows[is_second];
             if (!claim(&team->slots[slot], *wanted, &run))
                 continue;
             if (team->sleepers > 0 && find_work(team) != NO_SLOT) {
