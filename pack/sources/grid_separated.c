@@ -185,7 +185,10 @@ static size_t score_rows(const dlpk_grid *grid, dlpk_image_test images)
         while (column < cell_count &&
                !images.passes(images.context, dlpk_grid_text(grid, row, column)))
             column++;
-        score += (column < cell_count ? TRIAL_LINES : 0) + (cell_count > 1);
+        /* A title has spaces whatever the separator is, so they count only after a file. */
+        bool is_split = cell_count > 1 && (grid->separator != ' ' || column < cell_count ||
+                                           dlpk_image_extension(dlpk_grid_text(grid, row, 0)));
+        score += (column < cell_count ? TRIAL_LINES : 0) + is_split;
     }
     return score;
 }

@@ -115,14 +115,18 @@ static dlpk_status judge(const dlpk_tree *tree, const dlpk_finder *finder,
     return status == DLPK_ERR_MEMORY || status == DLPK_ERR_IO ? status : DLPK_OK;
 }
 
-static bool is_worth_trying(const dlpk_finder *finder, const dlpk_tree_file *file)
+/* `tried` counts the files of the sorts that a source may have thousands of. */
+static bool is_worth_trying(const dlpk_finder *finder, const dlpk_tree_file *file, size_t *tried)
 {
-    if (!is_named_like_table(file) || strcasestr(dlpk_base_name(file->path), "submission"))
+    const char *name = dlpk_base_name(file->path);
+    if (!is_named_like_table(file) || strcasestr(name, "submission"))
         return false;
     dlpk_location stem;
-    const char *name = dlpk_base_name(file->path);
     snprintf(stem.text, sizeof stem.text, "%.*s", (int)(strrchr(name, '.') - name), name);
-    return !dlpk_finder_find(finder, stem.text, NULL).file;
+    bool is_text = dlpk_has_extension(name, ".txt");
+    bool has_namesake = dlpk_finder_find(finder, stem.text, NULL).file != NULL;
+    bool is_caption = is_text && has_namesake;
+    return !is_caption && (!(is_text || has_namesake) || (*tried)++ < MOST_TRIED);
 }
 
 static dlpk_status find_in_source(const dlpk_tree *tree, const dlpk_finder *finder,
@@ -138,8 +142,7 @@ static dlpk_status find_in_source(const dlpk_tree *tree, const dlpk_finder *find
     size_t tried = 0;
     file_pointer suspect = NULL;
     for (file_pointer file = tree->files; file < tree->files + tree->file_count; file++) {
-        if (!dlpk_tree_may_label(tree, file) || !is_worth_trying(finder, file) ||
-            (dlpk_has_extension(file->path, ".txt") && tried++ >= MOST_TRIED) ||
+        if (!dlpk_tree_may_label(tree, file) || !is_worth_trying(finder, file, &tried) ||
             is_local(tree, finder, file))
             continue;
         verdict v;

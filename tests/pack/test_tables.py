@@ -91,6 +91,7 @@ def test_planet_tags(pack, data):
         "Class \tFile Name\ncat\t./a.jpg\ndog\tC:\\photos\\b.jpg\n",
         "a.jpg cat\nb.jpg   dog\n",
         "image label\na.jpg cat\nb.jpg dog\n",
+        "Our pets\n\nid\tlabel\tx\na\tcat\nb\tdog\n",
         "id|breed\na|cat\nb|dog\n",
         '"id", "label",\n"a", " cat ",\n,,\n \n"b", "dog",\n,,\n',
         ",id,label\n0,a,cat\n1,b,dog\n",
@@ -317,6 +318,10 @@ def test_metadata_in_the_folders_of_an_archive(pack, archive):
     source = pack.write({"set": archive(as_bytes(files))}) / "set"
     assert "--split" in pack.refused(source)
     assert pack(source, "--split", "test").column("text") == {"test/1.jpg": "test"}
+
+
+def test_a_table_may_have_the_name_of_an_image(pack):
+    assert pack(table("a.jpg,cat\nb.jpg,dog\n", "a.csv")).names("label") == PETS
 
 
 def test_a_kaggle_download(pack):
