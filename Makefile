@@ -47,7 +47,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 
 LIB_SOURCES := $(call sources,base format codec codec/jpeg transform transform/ops transform/labels loader \
 	loader/cpu pack)
-TOOL_SOURCES := $(filter-out cli/main.c,$(call sources,pack/sources unpack bench cli))
+TOOL_SOURCES := $(filter-out cli/main.c,$(call sources,pack/sources pack/sources/* unpack bench cli))
 SUPPORT_SOURCES := $(call sources,tests/support)
 TEST_SOURCES := $(filter-out $(SUPPORT_SOURCES),$(call sources,tests/*))
 EXAMPLE_SOURCES := $(call sources,examples bench/scripts)

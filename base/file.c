@@ -142,7 +142,7 @@ static descriptor_path path_of_descriptor(int fd)
     return path;
 }
 
-static dlpk_status create_temporary(dlpk_output *output, mode_t mode, dlpk_error *error)
+static dlpk_status create_temporary(dlpk_atomic_file *output, mode_t mode, dlpk_error *error)
 {
     int fd = openat(output->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     if (fd >= 0 && access(path_of_descriptor(fd).text, F_OK) == 0) {
@@ -166,15 +166,16 @@ static dlpk_status create_temporary(dlpk_output *output, mode_t mode, dlpk_error
 }
 
 /* Takes over `name`, which may be NULL after a failed allocation. */
-static dlpk_status start_output(const char *path, char *name, dlpk_output *out, dlpk_error *error)
+static dlpk_status start_output(const char *path, char *name, dlpk_atomic_file *out,
+                                dlpk_error *error)
 {
-    *out = (dlpk_output){.file = {name, -1}, .folder = -1, .owner = getpid()};
+    *out = (dlpk_atomic_file){.file = {name, -1}, .folder = -1, .owner = getpid()};
     return name ? open_folder_of(path, &out->folder, error) : DLPK_ERR_MEMORY;
 }
 
 dlpk_status dlpk_file_create_scratch(const char *beside, dlpk_file *out, dlpk_error *error)
 {
-    dlpk_output output;
+    dlpk_atomic_file output;
     char *name = dlpk_format(error, "a scratch file beside %s", beside);
     dlpk_status status = start_output(beside, name, &output, error);
     if (status == DLPK_OK)
@@ -187,11 +188,11 @@ dlpk_status dlpk_file_create_scratch(const char *beside, dlpk_file *out, dlpk_er
         *out = output.file;
         return DLPK_OK;
     }
-    dlpk_output_close(&output);
+    dlpk_atomic_file_close(&output);
     return status;
 }
 
-static dlpk_status fail_exists(const dlpk_output *output, dlpk_error *error)
+static dlpk_status fail_exists(const dlpk_atomic_file *output, dlpk_error *error)
 {
     return dlpk_fail(error, DLPK_ERR_EXISTS,
                      "%s: it exists already; choose another name, or replace it with --force "
@@ -200,7 +201,7 @@ static dlpk_status fail_exists(const dlpk_output *output, dlpk_error *error)
 }
 
 /* Finds out now what would make the commit fail after hours of work. */
-static dlpk_status check_destination(const dlpk_output *output, dlpk_error *error)
+static dlpk_status check_destination(const dlpk_atomic_file *output, dlpk_error *error)
 {
     const char *path = output->file.name, *name = base_name(path);
     struct stat info;
@@ -212,8 +213,8 @@ static dlpk_status check_destination(const dlpk_output *output, dlpk_error *erro
     return output->overwrite ? DLPK_OK : fail_exists(output, error);
 }
 
-dlpk_status dlpk_output_create(const char *path, bool overwrite, dlpk_output *out,
-                               dlpk_error *error)
+dlpk_status dlpk_atomic_file_create(const char *path, bool overwrite, dlpk_atomic_file *out,
+                                    dlpk_error *error)
 {
     dlpk_status status = start_output(path, dlpk_strdup(path, error), out, error);
     out->overwrite = overwrite;
@@ -222,11 +223,11 @@ dlpk_status dlpk_output_create(const char *path, bool overwrite, dlpk_output *ou
     if (status == DLPK_OK)
         status = create_temporary(out, 0666, error);
     if (status != DLPK_OK)
-        dlpk_output_close(out);
+        dlpk_atomic_file_close(out);
     return status;
 }
 
-static int link_unnamed(const dlpk_output *output, const char *name)
+static int link_unnamed(const dlpk_atomic_file *output, const char *name)
 {
     return linkat(AT_FDCWD, path_of_descriptor(output->file.fd).text, output->folder, name,
                   AT_SYMLINK_FOLLOW);
@@ -248,7 +249,7 @@ static int rename_without_replacing(int folder, const char *from, const char *to
     return renameat(folder, from, folder, to);
 }
 
-static dlpk_status give_name(dlpk_output *output, dlpk_error *error)
+static dlpk_status give_name(dlpk_atomic_file *output, dlpk_error *error)
 {
     const char *name = base_name(output->file.name);
     if (!output->hidden) {
@@ -274,7 +275,7 @@ failed:
                            : dlpk_fail_errno(error, "%s: cannot name it", output->file.name);
 }
 
-dlpk_status dlpk_output_commit(dlpk_output *output, dlpk_error *error)
+dlpk_status dlpk_atomic_file_commit(dlpk_atomic_file *output, dlpk_error *error)
 {
     if (fsync(output->file.fd) != 0)
         return dlpk_fail_errno(error, "%s: cannot write it", output->file.name);
@@ -289,7 +290,7 @@ dlpk_status dlpk_output_commit(dlpk_output *output, dlpk_error *error)
     return DLPK_OK;
 }
 
-void dlpk_output_close(dlpk_output *output)
+void dlpk_atomic_file_close(dlpk_atomic_file *output)
 {
     if (!output->file.name)
         return;
@@ -299,5 +300,5 @@ void dlpk_output_close(dlpk_output *output)
     if (output->folder >= 0)
         close(output->folder);
     free(output->hidden);
-    *output = (dlpk_output){0};
+    *output = (dlpk_atomic_file){0};
 }

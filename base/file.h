@@ -32,22 +32,22 @@ dlpk_status dlpk_file_create_scratch(const char *beside, dlpk_file *out, dlpk_er
 
 /* A file that appears under its name only when it is complete and synced. Until then it has no
  * name at all or, on file systems such as NFS that cannot do that, a hidden one. */
-typedef struct dlpk_output {
+typedef struct dlpk_atomic_file {
     dlpk_file file; /* write to this */
     int folder;     /* a descriptor, so that a later chdir() does not matter */
     char *hidden;   /* its name in the folder meanwhile, or NULL */
     int owner;      /* the process that may remove `hidden`: not a forked child */
     bool overwrite;
-} dlpk_output;
+} dlpk_atomic_file;
 
 /* Without `overwrite`, an existing `path` gives DLPK_ERR_EXISTS, here or on commit. */
-dlpk_status dlpk_output_create(const char *path, bool overwrite, dlpk_output *out,
-                               dlpk_error *error);
+dlpk_status dlpk_atomic_file_create(const char *path, bool overwrite, dlpk_atomic_file *out,
+                                    dlpk_error *error);
 
 /* Syncs the file, names it and syncs the folder. */
-dlpk_status dlpk_output_commit(dlpk_output *output, dlpk_error *error);
+dlpk_status dlpk_atomic_file_commit(dlpk_atomic_file *output, dlpk_error *error);
 
 /* Always call this. Without a commit it leaves nothing behind. All zeroes is accepted. */
-void dlpk_output_close(dlpk_output *output);
+void dlpk_atomic_file_close(dlpk_atomic_file *output);
 
 #endif

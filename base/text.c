@@ -2,7 +2,6 @@
 
 #include <stdint.h>
 #include <stdio.h>
-#include <stdint.h>
 #include <string.h>
 
 #include "base/macros.h"

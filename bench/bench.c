@@ -82,8 +82,8 @@ static dlpk_status measure(bench *b, dlpk_bench_row *row, uint32_t repeat,
     dlpk_footprint footprint = {0};
     dlpk_trial trial = {0};
     b->row = row;
-    const dlpk_job cache_job = {set_cache, b, &footprint, sizeof footprint};
-    const dlpk_job trial_job = {run_trial, b, &trial, sizeof trial};
+    const dlpk_bench_job cache_job = {set_cache, b, &footprint, sizeof footprint};
+    const dlpk_bench_job trial_job = {run_trial, b, &trial, sizeof trial};
     dlpk_memory_peak seen = {0};
     DLPK_TRY(dlpk_job_run(&cache_job, listener, NULL, error));
     DLPK_TRY(dlpk_job_run(&trial_job, listener, &seen, error));

@@ -60,7 +60,7 @@ static bool post_progress(void *context, uint64_t done, uint64_t total)
     return true;
 }
 
-static _Noreturn void be_child(const dlpk_job *job, mailbox *box, pid_t parent)
+static _Noreturn void be_child(const dlpk_bench_job *job, mailbox *box, pid_t parent)
 {
     /* Ctrl-C reaches both processes, and the parent decides what follows. */
     signal(SIGINT, SIG_IGN);
@@ -106,8 +106,9 @@ static dlpk_status reap(pid_t child, const mailbox *box, dlpk_error *error)
     return box->status;
 }
 
-static dlpk_status fork_and_watch(const dlpk_job *job, mailbox *box, const dlpk_listener *listener,
-                                  dlpk_memory_peak *peak, dlpk_error *error)
+static dlpk_status fork_and_watch(const dlpk_bench_job *job, mailbox *box,
+                                  const dlpk_listener *listener, dlpk_memory_peak *peak,
+                                  dlpk_error *error)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
@@ -131,8 +132,8 @@ static dlpk_status fork_and_watch(const dlpk_job *job, mailbox *box, const dlpk_
     return status;
 }
 
-dlpk_status dlpk_job_run(const dlpk_job *job, const dlpk_listener *listener, dlpk_memory_peak *peak,
-                         dlpk_error *error)
+dlpk_status dlpk_job_run(const dlpk_bench_job *job, const dlpk_listener *listener,
+                         dlpk_memory_peak *peak, dlpk_error *error)
 {
     size_t size = sizeof(mailbox) + job->output_size;
     mailbox *box = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -18,16 +18,16 @@ void dlpk_memory_sample(pid_t process, dlpk_memory_peak *peak);
 typedef dlpk_status dlpk_job_fn(const void *input, void *output, const dlpk_listener *listener,
                                 dlpk_error *error);
 
-typedef struct dlpk_job {
+typedef struct dlpk_bench_job {
     dlpk_job_fn *run;
     const void *input;
     void *output; /* plain data: it is copied to the job and back */
     size_t output_size;
-} dlpk_job;
+} dlpk_bench_job;
 
 /* Waits for the job, passing its notes and progress on to `listener`, which may cancel it. `peak`
  * is raised to the most memory that the job was seen to use. Both may be NULL. */
-dlpk_status dlpk_job_run(const dlpk_job *job, const dlpk_listener *listener, dlpk_memory_peak *peak,
-                         dlpk_error *error);
+dlpk_status dlpk_job_run(const dlpk_bench_job *job, const dlpk_listener *listener,
+                         dlpk_memory_peak *peak, dlpk_error *error);
 
 #endif

@@ -157,7 +157,7 @@ dlpk_status dlpk_testbed_create(dlpk_testbed *testbed, const dlpk_bench_listener
         if (!testbed->needed[stages[i].serves])
             continue;
         audience->stage(audience->listener->context, stages[i].name);
-        const dlpk_job job = {stages[i].run, testbed, report, sizeof *report};
+        const dlpk_bench_job job = {stages[i].run, testbed, report, sizeof *report};
         DLPK_TRY(dlpk_job_run(&job, audience->listener, NULL, error));
     }
     return DLPK_OK;

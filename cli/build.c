@@ -7,10 +7,10 @@
 #include "cli/options.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "pack/sources/braces.h"
 #include "pack/sources/class_list.h"
 #include "pack/sources/guard.h"
 #include "pack/sources/kinds.h"
+#include "pack/sources/tree/braces.h"
 #include "transform/plan.h"
 
 typedef struct request {

@@ -68,7 +68,7 @@ dlpk_status dlpk_assembly_start(dlpk_assembly *assembly, const char *path,
     assembly->checksum = dlpk_checksum_for(options->cpu);
     assembly->chunk_target = options->chunk_size ? options->chunk_size : DEFAULT_CHUNK_SIZE;
     DLPK_TRY(dlpk_head_init(&assembly->head, schema, error));
-    DLPK_TRY(dlpk_output_create(path, options->overwrite, &assembly->output, error));
+    DLPK_TRY(dlpk_atomic_file_create(path, options->overwrite, &assembly->output, error));
     DLPK_TRY(dlpk_spool_create(path, dlpk_section_slot_count(schema->field_count),
                                &assembly->sections, error));
     for (size_t column = 0; column <= schema->field_count; column++) {
@@ -81,7 +81,7 @@ dlpk_status dlpk_assembly_start(dlpk_assembly *assembly, const char *path,
 
 void dlpk_assembly_free(dlpk_assembly *assembly)
 {
-    dlpk_output_close(&assembly->output);
+    dlpk_atomic_file_close(&assembly->output);
     dlpk_spool_destroy(assembly->sections);
     dlpk_head_free(&assembly->head);
     dlpk_buffer_free(&assembly->pending);
@@ -324,5 +324,5 @@ dlpk_status dlpk_assembly_finish(dlpk_assembly *assembly, dlpk_progress_fn *prog
     DLPK_TRY(write_sections(assembly, progress, context, error));
     DLPK_TRY(write_footer(assembly, sections_offset, error));
     assembly->summary.bytes = assembly->written;
-    return dlpk_output_commit(&assembly->output, error);
+    return dlpk_atomic_file_commit(&assembly->output, error);
 }

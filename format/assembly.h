@@ -7,7 +7,7 @@
 #include "format/writer.h"
 
 typedef struct dlpk_assembly {
-    dlpk_output output;
+    dlpk_atomic_file output;
     dlpk_checksum_fn *checksum;
     uint64_t chunk_target;
     dlpk_buffer pending; /* the bytes after `written`: the open chunk, header first */

@@ -27,7 +27,8 @@ static dlpk_band out_at(const dlpk_painter *painter, int32_t x, int32_t y)
     return out;
 }
 
-static dlpk_rect crossing(const dlpk_painter *painter, const dlpk_run *x, const dlpk_run *y)
+static dlpk_rect crossing(const dlpk_painter *painter, const dlpk_pixel_run *x,
+                          const dlpk_pixel_run *y)
 {
     return painter->transposed ? (dlpk_rect){y->at, x->at, y->length, x->length}
                                : (dlpk_rect){x->at, y->at, x->length, y->length};
@@ -81,8 +82,8 @@ static void fill(dlpk_painter *painter, const dlpk_layer *layer, dlpk_rect area)
 static void paint_padding(dlpk_painter *painter, const dlpk_view *view)
 {
     const dlpk_runs *across = &painter->runs[DLPK_X], *down = &painter->runs[DLPK_Y];
-    for (const dlpk_run *y = down->run; y < down->run + down->count; y++) {
-        for (const dlpk_run *x = across->run; x < across->run + across->count; x++) {
+    for (const dlpk_pixel_run *y = down->run; y < down->run + down->count; y++) {
+        for (const dlpk_pixel_run *x = across->run; x < across->run + across->count; x++) {
             int32_t layer = DLPK_MAX(x->layer, y->layer);
             if (layer != DLPK_PICTURE)
                 fill(painter, &view->layers[layer], crossing(painter, x, y));
@@ -189,7 +190,7 @@ static void paint_area(dlpk_painter *painter, pixels in, dlpk_rect area)
 }
 
 /* Cuts a run down to where it shows rows `top` up to `bottom`. Tells whether any is left. */
-static bool clip_run(dlpk_run *run, int32_t top, int32_t bottom)
+static bool clip_run(dlpk_pixel_run *run, int32_t top, int32_t bottom)
 {
     if (run->step == 0)
         return run->first >= top && run->first < bottom;
@@ -206,10 +207,10 @@ void dlpk_painter_paint(dlpk_painter *painter, const dlpk_band *rows, int32_t to
 {
     const dlpk_runs *across = &painter->runs[DLPK_X], *down = &painter->runs[DLPK_Y];
     for (size_t i = 0; i < down->count; i++) {
-        dlpk_run y = down->run[i];
+        dlpk_pixel_run y = down->run[i];
         if (y.layer != DLPK_PICTURE || !clip_run(&y, top, top + height))
             continue;
-        for (const dlpk_run *x = across->run; x < across->run + across->count; x++) {
+        for (const dlpk_pixel_run *x = across->run; x < across->run + across->count; x++) {
             if (x->layer != DLPK_PICTURE)
                 continue;
             ptrdiff_t step[2] = {x->step, y.step * rows->row_step};
@@ -231,8 +232,8 @@ static dlpk_status find_runs(dlpk_painter *painter, const dlpk_view *view, int a
     for (dlpk_view_runs(view, axis, runs); runs->count > runs->capacity;
          dlpk_view_runs(view, axis, runs)) {
         size_t capacity = DLPK_MAX(runs->count, USUAL_RUNS);
-        DLPK_TRY(dlpk_buffer_reserve(memory, capacity * sizeof(dlpk_run), error));
-        runs->run = (dlpk_run *)memory->data;
+        DLPK_TRY(dlpk_buffer_reserve(memory, capacity * sizeof(dlpk_pixel_run), error));
+        runs->run = (dlpk_pixel_run *)memory->data;
         runs->capacity = capacity;
     }
     return DLPK_OK;
@@ -259,10 +260,10 @@ dlpk_status dlpk_painter_start(dlpk_painter *painter, const dlpk_view *view, boo
 }
 
 /* The one run that shows the picture, if no other does and it repeats no pixel. */
-static dlpk_run *only_run(const dlpk_runs *runs)
+static dlpk_pixel_run *only_run(const dlpk_runs *runs)
 {
-    dlpk_run *found = NULL;
-    for (dlpk_run *run = runs->run; run < runs->run + runs->count; run++) {
+    dlpk_pixel_run *found = NULL;
+    for (dlpk_pixel_run *run = runs->run; run < runs->run + runs->count; run++) {
         if (run->layer != DLPK_PICTURE)
             continue;
         if (found || run->step == 0)
@@ -274,7 +275,7 @@ static dlpk_run *only_run(const dlpk_runs *runs)
 
 bool dlpk_painter_delegate_mirror(dlpk_painter *painter)
 {
-    dlpk_run *x = only_run(&painter->runs[DLPK_X]);
+    dlpk_pixel_run *x = only_run(&painter->runs[DLPK_X]);
     if (!x || x->step > 0)
         return false;
     x->first = 0;
@@ -284,7 +285,8 @@ bool dlpk_painter_delegate_mirror(dlpk_painter *painter)
 
 bool dlpk_painter_direct(const dlpk_painter *painter, int32_t channels, dlpk_band *out)
 {
-    const dlpk_run *x = only_run(&painter->runs[DLPK_X]), *y = only_run(&painter->runs[DLPK_Y]);
+    const dlpk_pixel_run *x = only_run(&painter->runs[DLPK_X]),
+                         *y = only_run(&painter->runs[DLPK_Y]);
     if (!x || !y || x->step < 0 || painter->transposed || !holds_levels(painter) ||
         channels != painter->planes)
         return false;

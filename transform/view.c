@@ -80,7 +80,7 @@ void dlpk_view_crop(dlpk_view *view, const int32_t corner[2], const int32_t size
         merge_top_layer(view);
 }
 
-static void add_run(dlpk_runs *runs, dlpk_run run)
+static void add_run(dlpk_runs *runs, dlpk_pixel_run run)
 {
     if (runs->count < runs->capacity)
         runs->run[runs->count] = run;
@@ -93,7 +93,7 @@ static void add_run(dlpk_runs *runs, dlpk_run run)
 }
 
 /* Shortens a run that starts within `map`, so that it ends there too. */
-static void stop_at_edge(dlpk_run *run, const dlpk_layer_axis *map)
+static void stop_at_edge(dlpk_pixel_run *run, const dlpk_layer_axis *map)
 {
     int32_t room = run->step > 0 ? map->high - run->first : run->first - map->low + 1;
     if (run->step != 0)
@@ -101,7 +101,7 @@ static void stop_at_edge(dlpk_run *run, const dlpk_layer_axis *map)
 }
 
 /* Shortens a run that starts in the padding, so that it ends there too. */
-static void stop_at_picture(dlpk_run *run, const dlpk_layer_axis *map)
+static void stop_at_picture(dlpk_pixel_run *run, const dlpk_layer_axis *map)
 {
     if (run->step > 0 && run->first < map->low)
         run->length = DLPK_MIN(run->length, map->low - run->first);
@@ -110,7 +110,7 @@ static void stop_at_picture(dlpk_run *run, const dlpk_layer_axis *map)
 }
 
 /* Moves a run from mirrored padding to the pixels that it repeats. */
-static void reflect(dlpk_run *run, const dlpk_layer_axis *map, bool repeat_edge)
+static void reflect(dlpk_pixel_run *run, const dlpk_layer_axis *map, bool repeat_edge)
 {
     int64_t size = map->high - map->low, period = repeat_edge ? 2 * size : 2 * size - 2;
     int64_t phase = ((run->first - map->low) % period + period) % period;
@@ -122,14 +122,15 @@ static void reflect(dlpk_run *run, const dlpk_layer_axis *map, bool repeat_edge)
 }
 
 /* Takes `rest`, a run in the pixels of `layer`, down to the picture. */
-static void follow(const dlpk_view *view, int axis, int32_t layer, dlpk_run rest, dlpk_runs *runs)
+static void follow(const dlpk_view *view, int axis, int32_t layer, dlpk_pixel_run rest,
+                   dlpk_runs *runs)
 {
     const dlpk_layer_axis *map = &view->layers[layer].axis[axis];
     dlpk_padding_mode mode = view->layers[layer].mode;
     rest.first = map->first + map->step * rest.first;
     rest.step *= map->step;
     while (rest.length > 0) {
-        dlpk_run run = rest;
+        dlpk_pixel_run run = rest;
         if (run.first >= map->low && run.first < map->high) {
             stop_at_edge(&run, map);
         } else if (mode == DLPK_PAD_CONSTANT) {
@@ -158,6 +159,6 @@ void dlpk_view_runs(const dlpk_view *view, int axis, dlpk_runs *runs)
     runs->count = 0;
     runs->low = INT32_MAX;
     runs->high = 0;
-    dlpk_run whole = {.length = view->size[axis], .step = 1, .layer = DLPK_PICTURE};
+    dlpk_pixel_run whole = {.length = view->size[axis], .step = 1, .layer = DLPK_PICTURE};
     follow(view, axis, view->layer_count - 1, whole, runs);
 }

@@ -20,14 +20,14 @@ bool dlpk_view_is_plain(const dlpk_view *view);
 
 /* `length` pixels of a view from `at` on show the picture's pixels `first`, `first` + `step` and
  * so on, or else a layer's fill. Where two runs cross, the higher layer shows. */
-typedef struct dlpk_run {
+typedef struct dlpk_pixel_run {
     int32_t at, length;
     int32_t first, step; /* `step` is 1, -1 or 0 */
     int32_t layer;       /* or DLPK_PICTURE */
-} dlpk_run;
+} dlpk_pixel_run;
 
 typedef struct dlpk_runs {
-    dlpk_run *run;
+    dlpk_pixel_run *run;
     size_t capacity;
     size_t count;      /* may exceed `capacity`; the surplus is not stored */
     int32_t low, high; /* the picture's pixels that are shown; `low` >= `high` if none is */

@@ -9,7 +9,7 @@
 
 typedef struct job {
     dlpk_gallery gallery;
-    dlpk_objects objects;
+    dlpk_exported_objects objects;
     size_t image_id, iscrowd, area, polygons, run_lengths, keypoints, captions; /* fields */
     bool *has_keypoints;                                                        /* for each class */
     dlpk_buffer image_ids;
@@ -329,7 +329,7 @@ static dlpk_status check_image_ids(dlpk_export *e, job *j, dlpk_error *error)
 
 static dlpk_status choose_fields(dlpk_export *e, job *j, dlpk_error *error)
 {
-    const dlpk_objects *objects = &j->objects;
+    const dlpk_exported_objects *objects = &j->objects;
     DLPK_TRY(dlpk_objects_find(e, &j->objects, error));
     j->iscrowd = dlpk_objects_hold_named(e, objects, "iscrowd", "list<bool>");
     j->area = dlpk_objects_hold_named(e, objects, "area", "list<float32>");

@@ -8,7 +8,7 @@
 enum { MOST_UNNAMED_CLASSES = 1 << 20 };
 enum { MOST_DECIMALS = 12 };
 
-static size_t keep_if_aligned(dlpk_export *e, const dlpk_objects *objects, size_t field)
+static size_t keep_if_aligned(dlpk_export *e, const dlpk_exported_objects *objects, size_t field)
 {
     if (field == DLPK_NO_FIELD)
         return field;
@@ -19,21 +19,21 @@ static size_t keep_if_aligned(dlpk_export *e, const dlpk_objects *objects, size_
     return e->held[field] ? field : DLPK_NO_FIELD;
 }
 
-size_t dlpk_objects_hold(dlpk_export *e, const dlpk_objects *objects, const char *name,
+size_t dlpk_objects_hold(dlpk_export *e, const dlpk_exported_objects *objects, const char *name,
                          dlpk_meaning meaning, uint32_t list_depth)
 {
     return keep_if_aligned(e, objects, dlpk_export_hold(e, name, meaning, list_depth));
 }
 
-size_t dlpk_objects_hold_named(dlpk_export *e, const dlpk_objects *objects, const char *name,
-                               const char *type)
+size_t dlpk_objects_hold_named(dlpk_export *e, const dlpk_exported_objects *objects,
+                               const char *name, const char *type)
 {
     return keep_if_aligned(e, objects, dlpk_export_hold_named(e, name, type));
 }
 
 static dlpk_status count_unnamed_classes(dlpk_export *e, void *job, dlpk_error *error)
 {
-    dlpk_objects *objects = job;
+    dlpk_exported_objects *objects = job;
     DLPK_TRY(dlpk_objects_read(e, objects, error));
     for (uint64_t i = 0; i < objects->count; i++) {
         uint64_t number = dlpk_object_class(objects, i);
@@ -50,9 +50,10 @@ static dlpk_status count_unnamed_classes(dlpk_export *e, void *job, dlpk_error *
     return DLPK_OK;
 }
 
-dlpk_status dlpk_objects_find(dlpk_export *e, dlpk_objects *out, dlpk_error *error)
+dlpk_status dlpk_objects_find(dlpk_export *e, dlpk_exported_objects *out, dlpk_error *error)
 {
-    *out = (dlpk_objects){.boxes_field = dlpk_export_hold(e, "boxes", DLPK_MEANING_BOXES, 1)};
+    *out =
+        (dlpk_exported_objects){.boxes_field = dlpk_export_hold(e, "boxes", DLPK_MEANING_BOXES, 1)};
     out->classes_field = dlpk_objects_hold(e, out, "box_labels", DLPK_MEANING_CLASS, 1);
     out->class_count = out->classes_field == DLPK_NO_FIELD ? 1 : e->schema->class_count;
     if (out->class_count == 0)
@@ -61,7 +62,7 @@ dlpk_status dlpk_objects_find(dlpk_export *e, dlpk_objects *out, dlpk_error *err
     return DLPK_OK;
 }
 
-dlpk_status dlpk_objects_read(dlpk_export *e, dlpk_objects *objects, dlpk_error *error)
+dlpk_status dlpk_objects_read(dlpk_export *e, dlpk_exported_objects *objects, dlpk_error *error)
 {
     dlpk_value boxes, classes;
     DLPK_TRY(dlpk_export_value(e, objects->boxes_field, &boxes, error));
@@ -74,7 +75,7 @@ dlpk_status dlpk_objects_read(dlpk_export *e, dlpk_objects *objects, dlpk_error 
     return DLPK_OK;
 }
 
-const char *dlpk_objects_class_name(const dlpk_export *e, const dlpk_objects *objects,
+const char *dlpk_objects_class_name(const dlpk_export *e, const dlpk_exported_objects *objects,
                                     uint64_t number, dlpk_spare_name spare)
 {
     if (objects->classes_field == DLPK_NO_FIELD)
@@ -85,7 +86,7 @@ const char *dlpk_objects_class_name(const dlpk_export *e, const dlpk_objects *ob
     return spare;
 }
 
-void dlpk_objects_note_losses(const dlpk_export *e, const dlpk_objects *objects,
+void dlpk_objects_note_losses(const dlpk_export *e, const dlpk_exported_objects *objects,
                               bool holds_class_ids)
 {
     dlpk_export_note_count(e, objects->unlabelled,

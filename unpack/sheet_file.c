@@ -23,7 +23,7 @@ static bool is_sheet(const char *path)
     return marked;
 }
 
-static dlpk_status write_marked(const dlpk_sheet *sheet, dlpk_buffer *png, dlpk_output *output,
+static dlpk_status write_marked(const dlpk_sheet *sheet, dlpk_buffer *png, dlpk_atomic_file *output,
                                 dlpk_error *error)
 {
     const dlpk_encoding encoding = {.format = DLPK_IMAGE_PNG};
@@ -33,18 +33,18 @@ static dlpk_status write_marked(const dlpk_sheet *sheet, dlpk_buffer *png, dlpk_
     memmove(png->data + MARK_AT + MARK_SIZE, png->data + MARK_AT, png->size - MARK_AT - MARK_SIZE);
     memcpy(png->data + MARK_AT, mark, MARK_SIZE);
     DLPK_TRY(dlpk_file_write_at(&output->file, png->data, png->size, 0, error));
-    return dlpk_output_commit(output, error);
+    return dlpk_atomic_file_commit(output, error);
 }
 
 dlpk_status dlpk_sheet_save(const dlpk_sheet *sheet, const char *path, bool overwrite,
                             dlpk_error *error)
 {
-    dlpk_output output = {0};
+    dlpk_atomic_file output = {0};
     dlpk_buffer png = {0};
-    dlpk_status status = dlpk_output_create(path, overwrite || is_sheet(path), &output, error);
+    dlpk_status status = dlpk_atomic_file_create(path, overwrite || is_sheet(path), &output, error);
     if (status == DLPK_OK)
         status = write_marked(sheet, &png, &output, error);
-    dlpk_output_close(&output);
+    dlpk_atomic_file_close(&output);
     dlpk_buffer_free(&png);
     return status;
 }

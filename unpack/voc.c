@@ -10,7 +10,7 @@
 
 typedef struct job {
     dlpk_gallery gallery;
-    dlpk_objects objects;
+    dlpk_exported_objects objects;
     size_t difficult, mask_field;
     dlpk_value mask; /* the current sample's */
     bool names_changed;

@@ -1,5 +1,5 @@
 /* shard-000000.tar and so on. Each starts with a manifest of the fields and classes, under a name
- * that WebDataset's readers pass over. pack/sources/manifest.c reads it. */
+ * that WebDataset's readers pass over. pack/sources/webdataset/manifest.c reads it. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <inttypes.h>

@@ -9,7 +9,7 @@
 
 typedef struct job {
     dlpk_gallery gallery;
-    dlpk_objects objects;
+    dlpk_exported_objects objects;
     size_t keypoints, polygons; /* fields, of which at most one is there */
     uint64_t outside, outlineless, joined;
     bool names_changed;

@@ -11,8 +11,8 @@
 #include "base/npy.h"
 #include "format/bytes.h"
 #include "format/type.h"
-#include "pack/sources/containers.h"
 #include "pack/sources/field_list.h"
+#include "pack/sources/tree/containers.h"
 
 enum { VERSION = 2, NAME_SIZE = 16, ARGUMENTS_SIZE = 1024, ARRAY_DIMS = 32 };
 enum { FLOAT, INT, IMAGE, BYTES, NDARRAY, JSON, TENSOR, TYPE_COUNT };

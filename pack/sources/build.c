@@ -6,7 +6,7 @@
 #include "base/crew.h"
 #include "format/writer.h"
 #include "pack/sources/filtered.h"
-#include "pack/sources/foreign.h"
+#include "pack/sources/images/foreign.h"
 
 enum {
     SLOTS_PER_WORKER = 4,

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "format/dataset.h"
-#include "pack/sources/text_file.h"
+#include "pack/sources/text/text_file.h"
 
 #define LARGEST_LIST (1U << 30)
 

@@ -1,7 +1,7 @@
 #include "pack/sources/filtered.h"
 
 #include "format/value.h"
-#include "pack/sources/foreign.h"
+#include "pack/sources/images/foreign.h"
 
 typedef struct candidate {
     const dlpk_schema *schema;

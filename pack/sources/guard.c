@@ -67,8 +67,8 @@ dlpk_status dlpk_guard_output(const char *path, bool overwrite, const dlpk_sourc
             return dlpk_fail(error, DLPK_ERR_EXISTS, "%s already exists; --force replaces it",
                              path);
     }
-    dlpk_output trial = {0};
-    dlpk_status status = dlpk_output_create(path, overwrite, &trial, error);
-    dlpk_output_close(&trial);
+    dlpk_atomic_file trial = {0};
+    dlpk_status status = dlpk_atomic_file_create(path, overwrite, &trial, error);
+    dlpk_atomic_file_close(&trial);
     return status;
 }

@@ -4,14 +4,14 @@
 
 #include "base/names.h"
 #include "pack/sources/beton.h"
-#include "pack/sources/coco.h"
+#include "pack/sources/coco/coco.h"
 #include "pack/sources/folder.h"
 #include "pack/sources/masks.h"
 #include "pack/sources/packs.h"
-#include "pack/sources/table.h"
-#include "pack/sources/voc.h"
-#include "pack/sources/webdataset.h"
-#include "pack/sources/yolo.h"
+#include "pack/sources/table/table.h"
+#include "pack/sources/voc/voc.h"
+#include "pack/sources/webdataset/webdataset.h"
+#include "pack/sources/yolo/yolo.h"
 
 /* The first is taken where no other sees anything. */
 static const dlpk_source_kind kinds[] = {

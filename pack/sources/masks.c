@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "pack/sources/annotated.h"
-#include "pack/sources/splits.h"
+#include "pack/sources/annotated/annotated.h"
+#include "pack/sources/annotated/splits.h"
 
 static const char *const image_folders[] = {"images", "image", "imgs", "img", NULL};
 static const char *const mask_folders[] = {"masks", "mask", "annotations", "labels", NULL};

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "pack/sources/finder.h"
-#include "pack/sources/mask_file.h"
+#include "pack/sources/annotated/finder.h"
+#include "pack/sources/annotated/splits.h"
+#include "pack/sources/images/mask_file.h"
 #include "pack/sources/masks.h"
-#include "pack/sources/splits.h"
 
 enum { LONGEST_SUFFIX = 40 };
 

@@ -4,7 +4,7 @@
 
 #include "format/dataset.h"
 #include "pack/sources/field_list.h"
-#include "pack/sources/name_map.h"
+#include "pack/sources/text/name_map.h"
 
 typedef struct merger {
     dlpk_merge *merge;

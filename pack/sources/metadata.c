@@ -6,7 +6,7 @@
 
 #include "base/flip_pairs.h"
 #include "format/type.h"
-#include "pack/sources/name_map.h"
+#include "pack/sources/text/name_map.h"
 
 enum { LONGEST_NAME = 256 };
 

@@ -9,8 +9,8 @@
 #include "format/cursor.h"
 #include "format/type.h"
 #include "format/value.h"
-#include "pack/sources/containers.h"
 #include "pack/sources/merge.h"
+#include "pack/sources/tree/containers.h"
 
 typedef struct pack_source {
     dlpk_source base;

@@ -5,7 +5,7 @@
 #include "pack/sources/kinds.h"
 #include "pack/sources/masks.h"
 #include "pack/sources/metadata.h"
-#include "pack/sources/roles.h"
+#include "pack/sources/tree/roles.h"
 
 static dlpk_status open_tree(dlpk_tree *tree, const dlpk_source_options *options,
                              const dlpk_listener *listener, dlpk_source **out, dlpk_error *error)

@@ -6,7 +6,7 @@
 #include "format/arena.h"
 #include "format/record.h"
 #include "pack/frame.h"
-#include "pack/sources/tree.h"
+#include "pack/sources/tree/tree.h"
 
 /* A sample as its source has it. Start from all zeroes; each read reuses the memory. */
 typedef struct dlpk_source_sample {

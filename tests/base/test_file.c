@@ -82,10 +82,10 @@ static void check_folder(const char *path, const char *text)
     }
 }
 
-static dlpk_output start(const char *path, bool overwrite, const char *text)
+static dlpk_atomic_file start(const char *path, bool overwrite, const char *text)
 {
-    dlpk_output output;
-    CHECK_OK(dlpk_output_create(path, overwrite, &output, TEST_ERROR));
+    dlpk_atomic_file output;
+    CHECK_OK(dlpk_atomic_file_create(path, overwrite, &output, TEST_ERROR));
     CHECK_OK(dlpk_file_write_at(&output.file, text, strlen(text), 0, TEST_ERROR));
     return output;
 }
@@ -97,12 +97,12 @@ static void test_an_output_appears_or_replaces_only_on_commit(void **state)
         const char *path = fresh_path("commit"), *current = NULL;
         const char *const texts[] = {"first", "second"};
         for (int overwrite = 0; overwrite < 2; overwrite++) {
-            dlpk_output output = start(path, overwrite, "abandoned");
-            dlpk_output_close(&output);
+            dlpk_atomic_file output = start(path, overwrite, "abandoned");
+            dlpk_atomic_file_close(&output);
             check_folder(path, current);
             output = start(path, overwrite, current = texts[overwrite]);
-            CHECK_OK(dlpk_output_commit(&output, TEST_ERROR));
-            dlpk_output_close(&output);
+            CHECK_OK(dlpk_atomic_file_commit(&output, TEST_ERROR));
+            dlpk_atomic_file_close(&output);
             check_folder(path, current);
         }
     }
@@ -113,11 +113,12 @@ static void test_a_file_that_came_first_or_meanwhile_is_kept(void **state)
     (void)state;
     for (file_system = LOCAL; file_system < KINDS; file_system++) {
         const char *path = fresh_path("race");
-        dlpk_output output = start(path, false, "ours");
+        dlpk_atomic_file output = start(path, false, "ours");
         test_write_file(path, "theirs", 6);
-        CHECK_FAILS(dlpk_output_commit(&output, TEST_ERROR), DLPK_ERR_EXISTS, "exists already");
-        dlpk_output_close(&output);
-        CHECK_FAILS(dlpk_output_create(path, false, &output, TEST_ERROR), DLPK_ERR_EXISTS,
+        CHECK_FAILS(dlpk_atomic_file_commit(&output, TEST_ERROR), DLPK_ERR_EXISTS,
+                    "exists already");
+        dlpk_atomic_file_close(&output);
+        CHECK_FAILS(dlpk_atomic_file_create(path, false, &output, TEST_ERROR), DLPK_ERR_EXISTS,
                     "--force");
         check_folder(path, "theirs");
     }
@@ -143,10 +144,10 @@ static void test_impossible_outputs_and_refused_writes(void **state)
 {
     (void)state;
     file_system = LOCAL;
-    dlpk_output output;
-    CHECK_FAILS(dlpk_output_create(test_scratch_path("no/such"), true, &output, TEST_ERROR),
+    dlpk_atomic_file output;
+    CHECK_FAILS(dlpk_atomic_file_create(test_scratch_path("no/such"), true, &output, TEST_ERROR),
                 DLPK_ERR_IO, "cannot open its folder");
-    CHECK_FAILS(dlpk_output_create(test_scratch_path(""), true, &output, TEST_ERROR),
+    CHECK_FAILS(dlpk_atomic_file_create(test_scratch_path(""), true, &output, TEST_ERROR),
                 DLPK_ERR_EXISTS, "is a folder");
 
     const char *path = fresh_path("full");
@@ -158,7 +159,7 @@ static void test_impossible_outputs_and_refused_writes(void **state)
     dlpk_status status = dlpk_file_write_at(&output.file, "abcd", 4, 0, TEST_ERROR);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
     CHECK_FAILS(status, DLPK_ERR_IO, "another disk");
-    dlpk_output_close(&output);
+    dlpk_atomic_file_close(&output);
     check_folder(path, NULL);
 }
 
@@ -168,8 +169,7 @@ static void test_checksums_are_xxh3_at_every_level(void **state)
     static uint8_t data[9000];
     test_fill_random(&(dlpk_random){1}, data, sizeof data);
     assert_int_equal(dlpk_checksum("", 0, 0), 0x2D06800538D394C2);
-    FOR_EACH_CPU(level)
-    {
+    FOR_EACH_CPU (level) {
         for (size_t size = 0; size <= sizeof data; size++) {
             const uint8_t *from = data + sizeof data - size;
             assert_int_equal(dlpk_checksum_for(level)(from, size, size % 3 * size),

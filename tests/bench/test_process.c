@@ -32,7 +32,7 @@ static void test_own_memory_is_told_from_mapped_files(void **state)
     CHECK(file && ftruncate(fileno(file), MAPPED_BYTES) == 0, "cannot make the file");
     int descriptor = fileno(file);
     dlpk_memory_peak peaks[2] = {0};
-    const dlpk_job job = {touch_memory, &descriptor, peaks, sizeof peaks};
+    const dlpk_bench_job job = {touch_memory, &descriptor, peaks, sizeof peaks};
     CHECK_OK(dlpk_job_run(&job, NULL, NULL, TEST_ERROR));
     fclose(file);
     /* The margin is for the kernel's lazy counters and a sanitizer's shadow memory. */
@@ -53,7 +53,7 @@ static void test_a_job_that_is_killed_is_a_failure(void **state)
 {
     (void)state;
     int unused = 0;
-    const dlpk_job job = {die, NULL, &unused, sizeof unused};
+    const dlpk_bench_job job = {die, NULL, &unused, sizeof unused};
     CHECK_FAILS(dlpk_job_run(&job, NULL, NULL, TEST_ERROR), DLPK_ERR_STATE, "memory may have run");
 }
 

@@ -44,7 +44,9 @@ static void write_fields(const char *path, const dlpk_buffer *image)
         {"label", "class", {VALUE(int64_t, 1)}},
         {"multi_label", "classes", {VALUE(int64_t, 0, 1)}},
         {"text", "text", {.data = "\"é\"\\\n\x1b", .size = 7}},
-        {"captions", "texts", {.data = "abc", .size = 3, .length = 2, .offsets = {OFFSETS(0, 1, 3)}}},
+        {"captions",
+         "texts",
+         {.data = "abc", .size = 3, .length = 2, .offsets = {OFFSETS(0, 1, 3)}}},
         {"blob", "bytes", {VALUE(uint8_t, 0, 255, 7, 9)}},
         {"boxes", "boxes", {VALUE(float, 0.1F, 2, 3, 4)}},
         {"keypoints", "keypoints[2]", {VALUE(float, 1, 2, 2, 0, 0, 0)}},
@@ -52,7 +54,9 @@ static void write_fields(const char *path, const dlpk_buffer *image)
          "polygons",
          {VALUE(float, 0, 0, 4, 0, 4, 4), .length = 1, .offsets = {OFFSETS(0, 1), OFFSETS(0, 3)}}},
         {"runs", "run_lengths", {VALUE(uint32_t, 4, 380), .length = 1, .offsets = {OFFSETS(0, 2)}}},
-        {"mask", "mask", {.data = (uint8_t[16 * 24]){0}, .size = 16 * 24, .shape = {16, 24}, .ndim = 2}},
+        {"mask",
+         "mask",
+         {.data = (uint8_t[16 * 24]){0}, .size = 16 * 24, .shape = {16, 24}, .ndim = 2}},
         {"odd", "float64[3]", {VALUE(double, NAN, -INFINITY, 0.1 + 0.2)}},
         {"halves", "float16[3]", {VALUE(uint16_t, 0xC100, 0x0001, 0x7C00)}},
         {"brain", "bfloat16", {VALUE(uint16_t, 0x3FC0)}},
@@ -79,8 +83,8 @@ static void write_fields(const char *path, const dlpk_buffer *image)
     dlpk_writer_destroy(writer);
 }
 
-static void write_images(const char *path, const dlpk_stored_image *images,
-                         const char *const *keys, size_t count)
+static void write_images(const char *path, const dlpk_stored_image *images, const char *const *keys,
+                         size_t count)
 {
     dlpk_schema *schema;
     dlpk_record_builder *builder;

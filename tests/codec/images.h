@@ -192,8 +192,7 @@ static inline void expect_windows(const char *name, const dlpk_image *image, con
 {
     dlpk_random random = {dlpk_mix(image->size)};
     dlpk_image bare = {image->info, image->data, image->size, NULL, 0};
-    FOR_EACH_CPU(cpu)
-    {
+    FOR_EACH_CPU (cpu) {
         dlpk_decoder *decoder = new_decoder(cpu);
         for (int i = 0; i <= count; i++) {
             dlpk_rect window = i == 0 ? whole_of(image) : random_window(&random, image);

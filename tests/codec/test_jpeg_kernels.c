@@ -32,8 +32,7 @@ static void test_unstuff(void **state)
             if (in.data[at] == 0xFF && at + 1 < size)
                 in.data[++at] = 0;
         }
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             dlpk_buffer got = new_bytes(NULL, kept + 64);
             assert_int_equal(dlpk_jpeg_kernels_for(cpu).unstuff(got.data, in.data, size), kept);
             CHECK(memcmp(got.data, want, kept) == 0, "round %zu, level %d", round, cpu);
@@ -97,8 +96,7 @@ static void test_huffman(void **state)
         load_random_codes(&random, &huffman);
         int16_t *want = new_blocks(blocks);
         dlpk_jpeg_huffman_c(&huffman, &work, want);
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             int16_t *got = new_blocks(blocks);
             dlpk_jpeg_kernels_for(cpu).huffman(&huffman, &work, got);
             CHECK(size < ENOUGH || memcmp(got, want, blocks * 128) == 0, "round %d, level %d",
@@ -142,8 +140,7 @@ static void test_idct(void **state)
     for (uint64_t round = 0; round < 1000; round++) {
         size_t count = 1 + round % 11, stride = 8 * count + 8;
         dlpk_buffer want = transform(DLPK_CPU_C, round, count, stride);
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             dlpk_buffer got = transform(cpu, round, count, stride);
             for (size_t at = 0; at < got.size; at += stride)
                 CHECK(memcmp(got.data + at, want.data + at, 8 * count) == 0, "round %zu, level %d",
@@ -165,8 +162,7 @@ static void test_upsampling(void **state)
         int left = width % 2 ? 7 : 8, right = width % 2 ? 8 : 4, bias = 1 + width % 2;
         dlpk_jpeg_widen_c(wide, near.data, far.data, width, left, right);
         dlpk_jpeg_blend_c(blended, near.data, far.data, width, bias);
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             dlpk_buffer got = new_bytes(NULL, 2 * width + DLPK_ROW_SLACK);
             dlpk_jpeg_kernels_for(cpu).widen(got.data, near.data, far.data, width, left, right);
             assert_memory_equal(got.data, wide, 2 * width);
@@ -191,8 +187,7 @@ static void test_colour_for_every_chroma(void **state)
         const uint8_t *const ycbcr[3] = {in.data, in.data + size, in.data + 2 * size};
         dlpk_jpeg_colour_c((uint8_t *[]){want.data, want.data + size, want.data + 2 * size}, ycbcr,
                            width);
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             dlpk_buffer got = new_bytes(NULL, 3 * size);
             uint8_t *const rgb[3] = {got.data, got.data + size, got.data + 2 * size};
             dlpk_jpeg_kernels_for(cpu).colour(rgb, ycbcr, width);

@@ -59,8 +59,7 @@ static bool indexed_and_right(const dlpk_buffer *file, int windows)
     if (indexed) {
         dlpk_random random = {dlpk_mix(file->size)};
         CHECK(oracle_jpeg(file, &whole), "libjpeg-turbo refuses a file that has an index");
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             dlpk_decoder *decoder = new_decoder(cpu);
             CHECK_OK(dlpk_decoder_check(decoder, &image, &again, TEST_ERROR));
             assert_int_equal(again.size, index.size);
@@ -206,8 +205,7 @@ static void test_forged_indexes_and_scans_stay_within_memory(void **state)
         dlpk_image sound;
         CHECK_OK(admit(&file, &sound, &index));
         assert_true(oracle_jpeg(&file, &whole));
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             dlpk_decoder *decoder = new_decoder(cpu);
             for (int round = 0; round < 400; round++) {
                 dlpk_buffer part[2] = {new_bytes(file.data, file.size),

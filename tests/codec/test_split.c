@@ -7,8 +7,7 @@ static void test_split_is_right_at_every_width_and_level(void **state)
     enum { MAX_WIDTH = 200, GUARD = 64 };
     dlpk_random random = {1};
     uint8_t rgb[3 * MAX_WIDTH], want[3][MAX_WIDTH + GUARD], got[3][MAX_WIDTH + GUARD];
-    FOR_EACH_CPU(cpu)
-    {
+    FOR_EACH_CPU (cpu) {
         for (size_t width = 1; width <= MAX_WIDTH; width++) {
             /* The row ends where the array does, so the sanitizer sees any read past it. */
             const uint8_t *row = rgb + sizeof rgb - 3 * width;

@@ -90,8 +90,7 @@ static void test_a_flip_in_any_byte_is_found_once(void **state)
     for (size_t at = 0; at < file.size; at++) {
         uint8_t flipped = file.data[at] ^ 1 << dlpk_mix(at) % 8;
         overwrite(path, at, &flipped, 1);
-        FOR_EACH_IO(io)
-        {
+        FOR_EACH_IO (io) {
             dlpk_dataset *dataset;
             dlpk_status status = test_open(path, io, &dataset);
             if (status != DLPK_OK) {
@@ -115,8 +114,7 @@ static void test_a_cut_at_any_length_is_named(void **state)
     for (size_t size = file.size; size-- > 0;) {
         dlpk_dataset *dataset;
         assert_int_equal(truncate(path, (off_t)size), 0);
-        FOR_EACH_IO(io)
-        {
+        FOR_EACH_IO (io) {
             CHECK_FAILS(test_open(path, io, &dataset), DLPK_ERR_CORRUPT,
                         size ? "cut short" : "empty");
         }
@@ -146,8 +144,7 @@ static void test_verifying_goes_on_after_a_hole(void **state)
     assert_true(end - start <= sizeof zeroes);
     overwrite(path, start, zeroes, end - start);
     overwrite(path, late, zeroes, 8);
-    FOR_EACH_IO(io)
-    {
+    FOR_EACH_IO (io) {
         assert_int_equal(examine_file(path, io, &pack).samples, 0xFF << 10 | 1ULL << 59);
     }
 }
@@ -158,8 +155,7 @@ static void test_only_the_blocks_that_are_asked_for_matter(void **state)
     const test_pack pack = {1, .image_size = 10 * DLPK_BLOCK_SIZE};
     const char *path = test_pack_write("block.dlpk", &pack);
     overwrite(path, record_of(path, 0).offset + 11 * DLPK_BLOCK_SIZE / 2, "damage", 6);
-    FOR_EACH_IO(io)
-    {
+    FOR_EACH_IO (io) {
         dlpk_dataset *dataset;
         dlpk_cursor *cursor;
         const uint8_t *data;
@@ -204,8 +200,7 @@ static void test_bytes_of_another_pack_fail(void **state)
         test_pack_write("mixed.dlpk", &pack);
         overwrite(path, grafts[i].range.offset, twin.data + grafts[i].range.offset,
                   grafts[i].range.size);
-        FOR_EACH_IO(io)
-        {
+        FOR_EACH_IO (io) {
             assert_int_equal(examine_file(path, io, &pack).samples, grafts[i].samples);
         }
     }
@@ -221,8 +216,7 @@ static void test_a_record_at_another_offset_fails(void **state)
     dlpk_range from = record_of(path, 0), to = record_of(path, 3);
     assert_true(from.size <= to.size);
     overwrite(path, to.offset, file.data + from.offset, from.size);
-    FOR_EACH_IO(io)
-    {
+    FOR_EACH_IO (io) {
         assert_int_equal(examine_file(path, io, &pack).samples, 1 << 3);
     }
     dlpk_buffer_free(&file);

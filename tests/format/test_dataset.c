@@ -176,8 +176,7 @@ static void test_more_files_than_descriptors(void **state)
     struct rlimit before;
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, before.rlim_max}), 0);
-    FOR_EACH_IO(io)
-    {
+    FOR_EACH_IO (io) {
         dlpk_dataset *dataset;
         CHECK_OK(test_open(folder, io, &dataset));
         check_numbering(dataset, FILES * EACH, positions);

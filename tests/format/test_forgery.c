@@ -208,8 +208,7 @@ static void test_offsets_and_counts_that_wrap_around(void **state)
             if (dlpk_load_u64(made.volume->storage->map + at) == values[i])
                 continue;
             forge(&made, at, &values[i], 8);
-            FOR_EACH_IO(io)
-            {
+            FOR_EACH_IO (io) {
                 CHECK(is_refused(&made, io) || is_padding(made.volume, at + 7), "byte %zu", at);
             }
         }

@@ -9,8 +9,7 @@
 
 static void check_pack(const char *path, const test_pack *pack)
 {
-    FOR_EACH_IO(io)
-    {
+    FOR_EACH_IO (io) {
         dlpk_dataset *dataset;
         dlpk_cursor *cursor;
         CHECK_OK(test_open(path, io, &dataset));
@@ -89,8 +88,7 @@ static void test_bytes_depend_on_the_seed_but_not_on_the_mode_or_cpu(void **stat
     test_pack pack = {300, .image_size = 9000};
     const char *spooled = test_pack_write("spooled.dlpk", &pack);
     pack.options.order = DLPK_WRITE_LISTED;
-    FOR_EACH_CPU(level)
-    {
+    FOR_EACH_CPU (level) {
         pack.options.cpu = level;
         assert_true(same_files(spooled, test_pack_write("listed.dlpk", &pack)));
     }
@@ -158,8 +156,7 @@ static void test_any_ranges_of_an_image_hold_its_bytes(void **state)
     test_sample sample;
     test_sample_make(&pack, 0, &sample);
     const dlpk_stored_image *image = &sample.values[TEST_IMAGE].image;
-    FOR_EACH_IO(io)
-    {
+    FOR_EACH_IO (io) {
         dlpk_dataset *dataset;
         dlpk_cursor *cursor;
         const uint8_t *data;
@@ -286,8 +283,7 @@ static void test_threads_share_a_dataset(void **state)
 {
     (void)state;
     const char *path = test_pack_write("shared.dlpk", &shared_pack);
-    FOR_EACH_IO(io)
-    {
+    FOR_EACH_IO (io) {
         dlpk_dataset *dataset;
         pthread_t threads[4];
         CHECK_OK(test_open(path, io, &dataset));

@@ -119,8 +119,7 @@ static void test_every_cpu_level_gives_the_same_batches(void **state)
     dlpk_loader_options options = shuffled(8);
     options.pipeline = TRAINING " | normalize";
     dlpk_buffer wanted = record_first_epoch(pack, &options);
-    FOR_EACH_CPU(level)
-    {
+    FOR_EACH_CPU (level) {
         setenv("DLPK_CPU", dlpk_cpu_name(level), 1);
         CHECK(matches(&wanted, record_first_epoch(pack, &options)), "level %d differs", level);
     }

@@ -129,8 +129,7 @@ static void test_threads_and_processors_change_no_bit(void **state)
         options.dtype = dtypes[i];
         options.layout = (dlpk_layout)i;
         dlpk_buffer wanted = record_first_epoch(pack, &options);
-        FOR_EACH_CPU(level)
-        {
+        FOR_EACH_CPU (level) {
             setenv("DLPK_CPU", dlpk_cpu_name(level), 1);
             options.threads = 1 + 3 * level;
             assert_true(matches(&wanted, record_first_epoch(pack, &options)));

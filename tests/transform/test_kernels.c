@@ -47,8 +47,7 @@ typedef struct twins {
 
 static void for_each_width(void (*check)(twins *, int32_t width))
 {
-    FOR_EACH_CPU(level)
-    {
+    FOR_EACH_CPU (level) {
         twins pair = {.level = level};
         dlpk_kernels_init(&pair.c, DLPK_CPU_C);
         dlpk_kernels_init(&pair.other, level);

@@ -70,8 +70,7 @@ static void test_mixup_matches_c_in_any_pieces(void **state)
         for (size_t row = 0; row < rows.count; row++)
             dlpk_blend_c(rows.want + row * rows.stride, row_before(&rows, row), rows.row_size,
                          rows.format.dtype, &mixture);
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             dlpk_mix_rows parts[2];
             cut(&random, &rows, parts);
             for (int i = 0; i < 2; i++)

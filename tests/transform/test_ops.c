@@ -38,8 +38,7 @@ static void check_levels_agree(op_maker *make, int rounds)
         size_t count = (size_t)size[0] * size[1] * channels;
         make_pixels(&random, pixels, count);
         dlpk_op op = make(&random, size);
-        FOR_EACH_CPU(cpu)
-        {
+        FOR_EACH_CPU (cpu) {
             uint8_t *result = cpu == DLPK_CPU_C ? want : got;
             memcpy(result, pixels, count);
             apply_ops(cpu, &op, 1, result, size, channels);
@@ -177,8 +176,7 @@ static void test_neutral_arguments_change_nothing(void **state)
     };
     uint8_t pixels[3 * 67 * 19], got[sizeof pixels];
     test_fill_random(&(dlpk_random){2}, pixels, sizeof pixels);
-    FOR_EACH_CPU(cpu)
-    {
+    FOR_EACH_CPU (cpu) {
         memcpy(got, pixels, sizeof got);
         apply_ops(cpu, ops, DLPK_COUNT(ops), got, size, 3);
         assert_memory_equal(got, pixels, sizeof got);

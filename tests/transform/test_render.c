@@ -59,8 +59,7 @@ static void compare_levels(dlpk_renderer *renderers[], const char *text, uint64_
     CHECK_OK(dlpk_pipeline_plan(pipeline, key, &image, &plan, TEST_ERROR));
     uint8_t *pixels = random_bytes(key, image_size(&image));
     uint8_t *want = render_with_gaps(renderers[DLPK_CPU_C], pipeline, &plan, &image, pixels, 0xEE);
-    FOR_EACH_CPU(level)
-    {
+    FOR_EACH_CPU (level) {
         uint8_t *got = render_with_gaps(renderers[level], pipeline, &plan, &image, pixels, level);
         CHECK(memcmp(got, want, output_size(&plan, format)) == 0, "level %d, key %llu: %s", level,
               (unsigned long long)key, text);
@@ -86,12 +85,12 @@ static void test_all_levels_write_the_same_sample_and_nothing_else(void **state)
         " | random_crop(4, 2) | vflip | random_resized_crop(70, (0, 0.2), interpolation=bicubic)",
     };
     dlpk_renderer *renderers[DLPK_CPU_AVX512 + 1] = {0};
-    FOR_EACH_CPU(level)
-    CHECK_OK(dlpk_renderer_create(level, &renderers[level], TEST_ERROR));
+    FOR_EACH_CPU (level)
+        CHECK_OK(dlpk_renderer_create(level, &renderers[level], TEST_ERROR));
     for (uint64_t key = 0; key < 1200; key++)
         compare_levels(renderers, texts[key % DLPK_COUNT(texts)], key);
-    FOR_EACH_CPU(level)
-    dlpk_renderer_destroy(renderers[level]);
+    FOR_EACH_CPU (level)
+        dlpk_renderer_destroy(renderers[level]);
 }
 
 static void test_the_packers_plans_equal_pipelines(void **state)

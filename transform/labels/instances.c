@@ -5,7 +5,7 @@
 
 typedef struct drawing {
     const dlpk_trail *trail;
-    const dlpk_span *region;
+    const dlpk_pixel_span *region;
     dlpk_stencil stencil;
     uint8_t *plane;
     size_t stride;
@@ -64,8 +64,8 @@ dlpk_status dlpk_instances_draw(dlpk_mask_tools *tools, const dlpk_plan *plan, i
 {
     if (count == 0)
         return DLPK_OK;
-    DLPK_TRY(dlpk_buffer_scratch(&tools->spans, plan->height * sizeof(dlpk_span), error));
-    dlpk_span *region = (dlpk_span *)tools->spans.data;
+    DLPK_TRY(dlpk_buffer_scratch(&tools->spans, plan->height * sizeof(dlpk_pixel_span), error));
+    dlpk_pixel_span *region = (dlpk_pixel_span *)tools->spans.data;
     dlpk_region_spans(plan, tile, region);
     drawing object = {.trail = &plan->trails[tile], .region = region, .stride = out->row_stride};
     DLPK_TRY(

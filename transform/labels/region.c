@@ -3,7 +3,7 @@
 #include "transform/filter.h"
 
 /* Keeps the pixels of a row whose centre x has `start` + `slope` * x from `low` up to `high`. */
-static void narrow(dlpk_span *span, double start, double slope, double low, double high)
+static void narrow(dlpk_pixel_span *span, double start, double slope, double low, double high)
 {
     if (slope == 0) {
         if (!(start >= low && start < high))
@@ -17,11 +17,11 @@ static void narrow(dlpk_span *span, double start, double slope, double low, doub
     span->to = dlpk_first_centre(leave, span->to);
 }
 
-void dlpk_region_spans(const dlpk_plan *plan, int32_t tile, dlpk_span *rows)
+void dlpk_region_spans(const dlpk_plan *plan, int32_t tile, dlpk_pixel_span *rows)
 {
     const dlpk_trail *trail = &plan->trails[tile];
     for (int32_t y = 0; y < plan->height; y++)
-        rows[y] = (dlpk_span){0, plan->width};
+        rows[y] = (dlpk_pixel_span){0, plan->width};
     /* From the end of a leg to the output. The region's edges take the same nudge as the pixels. */
     dlpk_matrix onward = DLPK_IDENTITY, sampling = dlpk_region_sampling(trail);
     for (int axis = 0; axis < 2; axis++)

@@ -7,12 +7,12 @@
 #include "transform/plan.h"
 
 /* Pixels `from` up to `to`; none unless `from` < `to`. */
-typedef struct dlpk_span {
+typedef struct dlpk_pixel_span {
     int32_t from, to;
-} dlpk_span;
+} dlpk_pixel_span;
 
 /* The region is convex, so each of the plan's rows has one span. */
-void dlpk_region_spans(const dlpk_plan *plan, int32_t tile, dlpk_span *rows);
+void dlpk_region_spans(const dlpk_plan *plan, int32_t tile, dlpk_pixel_span *rows);
 
 /* The trail's matrix, nudged so that no centre of the output falls between two pixels. */
 dlpk_matrix dlpk_region_sampling(const dlpk_trail *trail);

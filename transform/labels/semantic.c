@@ -8,7 +8,7 @@ typedef struct sampler {
     const dlpk_value *mask;
     const int32_t *size;
     dlpk_matrix back; /* from the output to the mask */
-    const dlpk_span *spans;
+    const dlpk_pixel_span *spans;
     /* For each column of the output. Without a warp they serve every row. */
     size_t *offsets;
     bool is_warped;
@@ -34,7 +34,7 @@ static size_t straight_offset(const sampler *from, int output_axis, int32_t pixe
 /* Walks from the span's first position to its last, so that none between needs clamping. */
 static void find_warped_offsets(const sampler *from, int32_t y)
 {
-    dlpk_span span = from->spans[y];
+    dlpk_pixel_span span = from->spans[y];
     int64_t at[2], step[2], width = from->size[DLPK_X];
     for (int axis = 0; axis < 2; axis++) {
         double first = dlpk_matrix_map(&from->back, axis, span.from + 0.5, y + 0.5);
@@ -58,7 +58,7 @@ static void sample_row(const sampler *from, dlpk_dtype dtype, int32_t y, int64_t
     size_t row = from->is_warped ? 0 : straight_offset(from, DLPK_Y, y);
     const size_t *offsets = from->offsets;
     const void *data = from->mask->data;
-    dlpk_span span = from->spans[y];
+    dlpk_pixel_span span = from->spans[y];
     if (dtype == DLPK_UINT8)
         for (int32_t x = span.from; x < span.to; x++)
             out[x] = ((const uint8_t *)data)[row + offsets[x]];
@@ -71,7 +71,7 @@ static void sample_row(const sampler *from, dlpk_dtype dtype, int32_t y, int64_t
 }
 
 /* Masks are mostly long runs of one class, so each run is looked up once. */
-static dlpk_status remap_row(const dlpk_labels *labels, dlpk_span span, int64_t *row,
+static dlpk_status remap_row(const dlpk_labels *labels, dlpk_pixel_span span, int64_t *row,
                              dlpk_error *error)
 {
     for (int32_t x = span.from; x < span.to;) {
@@ -92,7 +92,7 @@ static dlpk_status start_sampler(const dlpk_mask_tools *tools, const dlpk_plan *
                          "its mask has %" PRId64 "x%" PRId64 " pixels, but its upright image "
                          "%dx%d; pack them at the same size",
                          mask->shape[1], mask->shape[0], trail->size[DLPK_X], trail->size[DLPK_Y]);
-    dlpk_span *spans = (dlpk_span *)tools->spans.data + (size_t)tile * plan->height;
+    dlpk_pixel_span *spans = (dlpk_pixel_span *)tools->spans.data + (size_t)tile * plan->height;
     dlpk_region_spans(plan, tile, spans);
     dlpk_matrix forth = dlpk_region_sampling(trail);
     *out = (sampler){.mask = mask,
@@ -106,7 +106,7 @@ static dlpk_status start_sampler(const dlpk_mask_tools *tools, const dlpk_plan *
     return DLPK_OK;
 }
 
-static void ignore_around(dlpk_span span, int32_t width, int64_t *row)
+static void ignore_around(dlpk_pixel_span span, int32_t width, int64_t *row)
 {
     for (int32_t x = 0; x < span.from; x++)
         row[x] = DLPK_IGNORED;
@@ -119,7 +119,8 @@ dlpk_status dlpk_mask_move(dlpk_mask_tools *tools, const dlpk_labels *labels, co
                            dlpk_error *error)
 {
     size_t tiles = (size_t)plan->tile_count, count = 0;
-    DLPK_TRY(dlpk_buffer_scratch(&tools->spans, tiles * plan->height * sizeof(dlpk_span), error));
+    DLPK_TRY(
+        dlpk_buffer_scratch(&tools->spans, tiles * plan->height * sizeof(dlpk_pixel_span), error));
     DLPK_TRY(dlpk_buffer_scratch(&tools->offsets, tiles * plan->width * sizeof(size_t), error));
     sampler samplers[DLPK_MAX_TILES];
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
@@ -128,7 +129,7 @@ dlpk_status dlpk_mask_move(dlpk_mask_tools *tools, const dlpk_labels *labels, co
 
     for (int32_t y = 0; y < plan->height; y++) {
         int64_t *row = out + (size_t)y * stride;
-        ignore_around(count > 0 ? samplers[0].spans[y] : (dlpk_span){0}, plan->width, row);
+        ignore_around(count > 0 ? samplers[0].spans[y] : (dlpk_pixel_span){0}, plan->width, row);
         for (const sampler *from = samplers; from < samplers + count; from++) {
             sample_row(from, dtype, y, row);
             if (labels->remaps)

@@ -8,7 +8,7 @@ enum { CHUNK = sizeof(chunk) };
 
 static void start_shape(dlpk_stencil *stencil)
 {
-    stencil->columns = stencil->rows = (dlpk_span){INT32_MAX, 0};
+    stencil->columns = stencil->rows = (dlpk_pixel_span){INT32_MAX, 0};
 }
 
 dlpk_status dlpk_stencil_start(dlpk_stencil *stencil, dlpk_buffer *memory, int32_t width,
@@ -21,7 +21,7 @@ dlpk_status dlpk_stencil_start(dlpk_stencil *stencil, dlpk_buffer *memory, int32
     return DLPK_OK;
 }
 
-static void take_crossings(uint8_t *inside, uint8_t *crossings, dlpk_span columns)
+static void take_crossings(uint8_t *inside, uint8_t *crossings, dlpk_pixel_span columns)
 {
     for (int32_t x = columns.from / CHUNK * CHUNK; x < columns.to; x += CHUNK) {
         *(chunk *)(inside + x) ^= *(chunk *)(crossings + x);
@@ -31,7 +31,7 @@ static void take_crossings(uint8_t *inside, uint8_t *crossings, dlpk_span column
 
 /* With `over`, an earlier outline of the object may have drawn here. Without, the row is not read,
  * which spares fresh memory a second page fault. */
-static void draw_row(uint8_t *row, const uint8_t *inside, dlpk_span span, bool over)
+static void draw_row(uint8_t *row, const uint8_t *inside, dlpk_pixel_span span, bool over)
 {
     if (!over) {
         memcpy(row + span.from, inside + span.from, (size_t)(span.to - span.from));
@@ -44,25 +44,25 @@ static void draw_row(uint8_t *row, const uint8_t *inside, dlpk_span span, bool o
         row[x] |= inside[x];
 }
 
-static void widen(int32_t *start, int32_t *length, dlpk_span by)
+static void widen(int32_t *start, int32_t *length, dlpk_pixel_span by)
 {
     int32_t end = DLPK_MAX(*start + *length, by.to);
     *start = *length > 0 ? DLPK_MIN(*start, by.from) : by.from;
     *length = end - *start;
 }
 
-void dlpk_stencil_fill(dlpk_stencil *stencil, const dlpk_span *region, uint8_t *plane,
+void dlpk_stencil_fill(dlpk_stencil *stencil, const dlpk_pixel_span *region, uint8_t *plane,
                        size_t stride, dlpk_rect *touched)
 {
-    dlpk_span columns = stencil->columns, rows = stencil->rows;
+    dlpk_pixel_span columns = stencil->columns, rows = stencil->rows;
     /* The spare row holds each column's state. The last crossings bring it back to zeroes. */
     uint8_t *inside = stencil->crossings + ((size_t)stencil->height + 1) * stencil->stride;
     for (int32_t y = rows.from; y <= rows.to; y++) {
         take_crossings(inside, stencil->crossings + (size_t)y * stencil->stride, columns);
         if (y == rows.to)
             break;
-        dlpk_span span = {DLPK_MAX(columns.from, region[y].from),
-                          DLPK_MIN(columns.to, region[y].to)};
+        dlpk_pixel_span span = {DLPK_MAX(columns.from, region[y].from),
+                                DLPK_MIN(columns.to, region[y].to)};
         if (span.from < span.to)
             draw_row(plane + (size_t)y * stride, inside, span,
                      y >= touched->y && y < touched->y + touched->height);

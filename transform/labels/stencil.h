@@ -10,7 +10,7 @@ typedef struct dlpk_stencil {
     uint8_t *crossings; /* height + 1 rows, all zeroes between shapes */
     size_t stride;
     int32_t width, height;
-    dlpk_span columns, rows; /* around the crossings so far */
+    dlpk_pixel_span columns, rows; /* around the crossings so far */
 } dlpk_stencil;
 
 /* `memory` is used for nothing else. */
@@ -29,7 +29,7 @@ static inline void dlpk_stencil_cross(dlpk_stencil *stencil, int32_t x, int32_t 
 
 /* Sets the pixels that lie in both the shape and `region` to 1, widens `touched` around them, and
  * starts the next shape. Each column must have been crossed an even number of times. */
-void dlpk_stencil_fill(dlpk_stencil *stencil, const dlpk_span *region, uint8_t *plane,
+void dlpk_stencil_fill(dlpk_stencil *stencil, const dlpk_pixel_span *region, uint8_t *plane,
                        size_t stride, dlpk_rect *touched);
 
 /* The outline through `count` points, by the rule of pycocotools. */

@@ -1,0 +1,187 @@
+/* A TIFF's first page, through libtiff's conversion to 8-bit RGB. */
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <tiffio.h>
+
+#include "pack/sources/images/foreign.h"
+
+enum { MESSAGE_SIZE = 1024 }; /* what libtiff writes into */
+
+typedef struct input {
+    const dlpk_foreign_job *job;
+    uint64_t position;
+} input;
+
+/* libtiff before 4.5 reports only through handlers for the whole process. */
+static _Thread_local char complaint[MESSAGE_SIZE];
+
+bool dlpk_is_tiff(const uint8_t *data, size_t size)
+{
+    static const char starts[][4] = {"II*\0", "MM\0*", "II+\0", "MM\0+"};
+    for (size_t i = 0; size >= 4 && i < DLPK_COUNT(starts); i++)
+        if (memcmp(data, starts[i], 4) == 0)
+            return true;
+    return false;
+}
+
+DLPK_PRINTF(2, 0) static void note_error(const char *module, const char *format, va_list arguments)
+{
+    (void)module;
+    if (!complaint[0])
+        vsnprintf(complaint, sizeof complaint, format, arguments);
+}
+
+/* The fax and JPEG decoders only warn when they make pixels up. */
+DLPK_PRINTF(2, 0)
+static void note_warning(const char *module, const char *format, va_list arguments)
+{
+    if (module && (strncmp(module, "Fax", 3) == 0 || strcmp(module, "JPEGLib") == 0))
+        note_error(module, format, arguments);
+}
+
+static void set_handlers(void)
+{
+    TIFFSetErrorHandler(note_error);
+    TIFFSetWarningHandler(note_warning);
+}
+
+static tmsize_t read_bytes(thandle_t handle, void *out, tmsize_t wanted)
+{
+    input *in = handle;
+    if (in->position >= in->job->size)
+        return 0;
+    size_t size = DLPK_MIN((size_t)wanted, in->job->size - in->position);
+    memcpy(out, in->job->data + in->position, size);
+    in->position += size;
+    return (tmsize_t)size;
+}
+
+static tmsize_t write_nothing(thandle_t handle, void *bytes, tmsize_t size)
+{
+    (void)handle, (void)bytes, (void)size;
+    return -1;
+}
+
+static toff_t seek(thandle_t handle, toff_t offset, int whence)
+{
+    input *in = handle;
+    in->position = offset + (whence == SEEK_CUR   ? in->position
+                             : whence == SEEK_END ? in->job->size
+                                                  : 0);
+    return in->position;
+}
+
+static int close_nothing(thandle_t handle)
+{
+    (void)handle;
+    return 0;
+}
+
+static toff_t size_of(thandle_t handle)
+{
+    return ((const input *)handle)->job->size;
+}
+
+static dlpk_status fail_damaged(dlpk_error *error)
+{
+    return dlpk_fail(error, DLPK_ERR_CONTENT, "the TIFF is damaged or cut short (%s)", complaint);
+}
+
+static dlpk_status fail_kind(const char *cause, dlpk_error *error)
+{
+    return dlpk_fail(error, DLPK_ERR_CONTENT,
+                     "this kind of TIFF is not supported (%s); convert it to 8-bit grey or RGB",
+                     cause);
+}
+
+/* libtiff would make some picture of these, though not the one that is meant. */
+static dlpk_status check_kind(TIFF *tiff, const dlpk_foreign_job *job)
+{
+    uint16_t format, samples, photometric = PHOTOMETRIC_RGB;
+    uint32_t subfile = 0;
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLEFORMAT, &format);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &samples);
+    TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &photometric);
+    TIFFGetField(tiff, TIFFTAG_SUBFILETYPE, &subfile);
+    if (format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID)
+        return fail_kind("its samples are signed or floating-point", job->error);
+    if (photometric <= PHOTOMETRIC_MINISBLACK && samples > 2)
+        return fail_kind("it has several bands", job->error);
+    if (subfile & FILETYPE_REDUCEDIMAGE)
+        return fail_kind("it starts with a thumbnail, as camera raw files do", job->error);
+    return DLPK_OK;
+}
+
+/* libtiff multiplies colours by their alpha, unless it thinks that this has been done. Returns
+ * whether it really has. */
+static bool leave_alpha_unapplied(TIFF *tiff)
+{
+    uint16_t count = 0, *kinds;
+    if (!TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds) || count != 1)
+        return false;
+    bool applied = kinds[0] == EXTRASAMPLE_ASSOCALPHA;
+    TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_ASSOCALPHA});
+    return applied;
+}
+
+static void drop_alpha(uint8_t *pixels, size_t count, size_t channels, bool applied)
+{
+    for (size_t i = 0; i < count; i++) {
+        int alpha = pixels[4 * i + 3];
+        for (size_t c = 0; c < channels; c++) {
+            int level = pixels[4 * i + c];
+            pixels[i * channels + c] =
+                (uint8_t)(applied && alpha ? DLPK_MIN(level * 255 / alpha, 255) : level);
+        }
+    }
+}
+
+static dlpk_status read_pixels(TIFFRGBAImage *image, bool alpha_applied,
+                               const dlpk_foreign_job *job)
+{
+    int channels = image->photometric <= PHOTOMETRIC_MINISBLACK ? 1 : 3;
+    DLPK_TRY(dlpk_foreign_begin(job, image->width, image->height, channels));
+    if (image->orientation >= 1 && image->orientation <= 8)
+        job->info->orientation = (uint8_t)image->orientation;
+    if (!job->pixels)
+        return DLPK_OK;
+
+    size_t count = (size_t)image->width * image->height;
+    DLPK_TRY(dlpk_buffer_reserve(job->pixels, 4 * count, job->error));
+    uint8_t *pixels = job->pixels->data;
+    image->req_orientation = image->orientation; /* which leaves the rows as they are stored */
+    complaint[0] = '\0';
+    if (!TIFFRGBAImageGet(image, (uint32_t *)pixels, image->width, image->height) || complaint[0])
+        return fail_damaged(job->error);
+    drop_alpha(pixels, count, (size_t)channels, alpha_applied);
+    return DLPK_OK;
+}
+
+static dlpk_status read_page(TIFF *tiff, const dlpk_foreign_job *job)
+{
+    char cause[MESSAGE_SIZE];
+    TIFFRGBAImage image;
+    DLPK_TRY(check_kind(tiff, job));
+    bool alpha_applied = leave_alpha_unapplied(tiff);
+    if (!TIFFRGBAImageOK(tiff, cause) || !TIFFRGBAImageBegin(&image, tiff, 1, cause))
+        return fail_kind(cause, job->error);
+    dlpk_status status = read_pixels(&image, alpha_applied, job);
+    TIFFRGBAImageEnd(&image);
+    return status;
+}
+
+dlpk_status dlpk_tiff_decode(const dlpk_foreign_job *job)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_handlers);
+    complaint[0] = '\0';
+    input in = {job, 0};
+    TIFF *tiff = TIFFClientOpen("TIFF", "rm", &in, read_bytes, write_nothing, seek, close_nothing,
+                                size_of, NULL, NULL);
+    if (!tiff)
+        return fail_damaged(job->error);
+    dlpk_status status = read_page(tiff, job);
+    TIFFClose(tiff);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* Lists a tar or zip archive through libarchive. */
+#ifndef DLPK_PACK_SOURCES_TREE_ARCHIVE_H
+#define DLPK_PACK_SOURCES_TREE_ARCHIVE_H
+
+#include "pack/sources/tree/tree.h"
+
+/* Adds the members of the archive that lies in `extent`, sorted. `name` must last as long as the
+ * tree. An archive that cannot be read to its end fails, as nobody could say what was lost. */
+dlpk_status dlpk_archive_list(dlpk_tree *tree, dlpk_extent extent, const char *name,
+                              const dlpk_listener *listener, dlpk_error *error);
+
+#endif
