@@ -24,9 +24,9 @@ VERSION := $(shell sed -n 's/^.define DLPK_VERSION "\(.*\)"/\1/p' include/dlpk.h
 SONAME := libdlpk.so.0
 
 LIB_PACKAGES := libjpeg libpng libwebp libwebpdemux libwebpmux libzstd
-CLI_PACKAGES := libarchive zlib libtiff-4 libgif json-c libutf8proc expat yaml-0.1
+CLI_PACKAGES := libarchive zlib libtiff-4 json-c libutf8proc expat yaml-0.1
 LIB_LIBS = $(shell pkg-config --libs $(LIB_PACKAGES)) -lm -pthread
-CLI_LIBS = $(shell pkg-config --libs $(CLI_PACKAGES)) -lcsv $(LIB_LIBS)
+CLI_LIBS = $(shell pkg-config --libs $(CLI_PACKAGES)) -lcsv -lgif $(LIB_LIBS)
 
 # Contracted floating point would make results depend on the processor.
 BASE_FLAGS = -std=c11 -D_GNU_SOURCE -I. -Iinclude -pthread -fPIC -fvisibility=hidden \

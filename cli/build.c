@@ -112,6 +112,10 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
     };
     if (!dlpk_cli_parse(&usage, &count, arguments, exit_status))
         return false;
+    if (strcmp(out->output, "-") == 0) {
+        *exit_status = dlpk_cli_misuse("build", "a pack cannot go to standard output; name a file");
+        return false;
+    }
     writer->encode = (dlpk_encode)encode;
     writer->order = (dlpk_disk_order)order;
     writer->exif = strcmp(exif_rules[exif], "ignore") == 0 ? DLPK_EXIF_IGNORE : DLPK_EXIF_APPLY;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "loader/collate.h"
+#include "unpack/objects.h"
 
 enum { VOID_CLASS = 255, NAME_SIZE = 24 };
 
@@ -89,9 +90,7 @@ static void draw_boxes(const overlay *o, const dlpk_tensor *boxes, const dlpk_te
 static void draw_skeleton(const overlay *o, const float *points, uint64_t count)
 {
     const char *bones = dlpk_schema_metadata(o->schema, "skeleton");
-    for (char *end; bones && *bones; bones = end + (*end != '\0')) {
-        uint64_t first = strtoull(bones, &end, 10);
-        uint64_t second = *end == '-' ? strtoull(end + 1, &end, 10) : count;
+    for (uint32_t first, second; bones && dlpk_next_keypoint_pair(&bones, &first, &second);) {
         if (first >= count || second >= count || points[3 * first + 2] <= 0 ||
             points[3 * second + 2] <= 0)
             continue;

@@ -54,3 +54,8 @@ def test_options_go_anywhere_and_two_dashes_end_them(dlpack, tmp_path):
 def test_a_missing_input_fails_by_name_and_makes_nothing(dlpack, tmp_path, command):
     assert "absent" in dlpack(*command.split(), "absent", cwd=tmp_path, status=1).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_pack_does_not_go_to_standard_output(dlpack, tmp_path):
+    assert "name a file" in dlpack("build", tmp_path, "-o", "-", status=2, cwd=tmp_path).stderr
+    assert not list(tmp_path.iterdir())

@@ -264,7 +264,11 @@ IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
         ("to_float", 1, []),
         ("normalize", 3, [IMAGENET]),
         ("normalize", 1, [(0.449, 0.226)]),
-        ("to_float | normalize(0.5, (1, 2, 1e4))", 3, [(0.5, (1, 2, 1e4))]),
+        (  # The blue channel gets down to float16's subnormal numbers.
+            "to_float | normalize(0.5, (1, 2, 10))" + 3 * " | normalize(0, (1, 1, 10))",
+            3,
+            [(0.5, (1, 2, 10))] + 3 * [(0, (1, 1, 10))],
+        ),
         ("normalize | normalize(9, 9, p=0) | normalize(-1, 0.3)", 3, [IMAGENET, (-1, 0.3)]),
     ],
 )
