@@ -245,13 +245,12 @@ static dlpk_filter_number number_of(const dlpk_token *token, dlpk_dtype dtype)
     return token->text[0] == '-' ? -whole : whole;
 }
 
-/* Whether each of the node's values must be one of the dataset's classes. */
-static bool picks_classes(const dlpk_filter_parser *parser, const dlpk_filter_node *node)
+/* Whether the node tests a class, of which the dataset has a list, against values. */
+static bool tests_classes(const dlpk_filter_parser *parser, const dlpk_filter_node *node)
 {
     const dlpk_field *field = dlpk_filter_field(parser, &node->subject);
-    return field && field->meaning == DLPK_MEANING_CLASS &&
-           parser->filter->schema->class_count > 0 && node->kind != DLPK_FILTER_RELATE &&
-           !dlpk_filter_orders(node);
+    return field && field->meaning == DLPK_MEANING_CLASS && field->dtype == DLPK_INT64 &&
+           parser->filter->schema->class_count > 0 && node->kind != DLPK_FILTER_RELATE;
 }
 
 static dlpk_status add_number(dlpk_filter_parser *parser, const dlpk_token *token,
@@ -259,7 +258,7 @@ static dlpk_status add_number(dlpk_filter_parser *parser, const dlpk_token *toke
 {
     size_t class_count = parser->filter->schema->class_count;
     dlpk_filter_number number = number_of(token, field ? field->dtype : DLPK_INT64);
-    if (picks_classes(parser, node) &&
+    if (tests_classes(parser, node) && !dlpk_filter_orders(node) &&
         (number < 0 || number >= class_count || number != floorl(number)))
         return dlpk_lexer_fail(
             &parser->lexer, token,
@@ -295,22 +294,34 @@ dlpk_status dlpk_filter_add_value(dlpk_filter_parser *parser, const dlpk_token *
                            name);
 }
 
+static void set_bit(dlpk_buffer *bits, size_t number)
+{
+    bits->data[number / 8] |= 1 << number % 8;
+}
+
 dlpk_status dlpk_filter_end_values(dlpk_filter_parser *parser, dlpk_filter_node *node)
 {
     dlpk_filter_item *items = (dlpk_filter_item *)node->items.data;
     size_t count = node->items.size / sizeof *items;
+    size_t class_count = parser->filter->schema->class_count;
     if (count == 0)
         return DLPK_OK;
     qsort(items, count, sizeof *items,
           node->subject.is_text ? dlpk_filter_order_texts : dlpk_filter_order_numbers);
-    if (!picks_classes(parser, node) ||
-        dlpk_filter_field(parser, &node->subject)->dtype != DLPK_INT64)
+    if (!tests_classes(parser, node))
         return DLPK_OK;
+
     dlpk_buffer bits = {0};
-    DLPK_TRY(dlpk_buffer_append(&bits, NULL, (size_t)items[count - 1].number / 8 + 1,
-                                parser->lexer.error));
-    for (size_t i = 0; i < count; i++)
-        bits.data[(size_t)items[i].number / 8] |= 1 << (size_t)items[i].number % 8;
+    DLPK_TRY(dlpk_buffer_append(&bits, NULL, DLPK_DIV_UP(class_count, 8), parser->lexer.error));
+    if (dlpk_filter_orders(node)) {
+        for (size_t i = 0; i < class_count; i++)
+            if (node->outcomes & DLPK_LESS << ((i >= items->number) + (i > items->number)))
+                set_bit(&bits, i);
+        node->outcomes = DLPK_EQUAL;
+    } else {
+        for (size_t i = 0; i < count; i++)
+            set_bit(&bits, (size_t)items[i].number);
+    }
     dlpk_buffer_free(&node->items);
     node->items = bits;
     node->kind = DLPK_FILTER_CLASSES;

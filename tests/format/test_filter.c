@@ -146,6 +146,7 @@ static void test_classes_by_name_and_number(void **state)
     EXPECT("label not in [3, 'cat',]", label(i) != 0 && label(i) != 3);
     EXPECT("label in ()", false);
     EXPECT("label < 100 and 2 <= label", label(i) >= 2);
+    EXPECT("label > 0.5 and label <= 3 and not label < -1", label(i) >= 1 && label(i) <= 3);
     EXPECT("label like 'c*'", label(i) % 2 == 0);
     EXPECT("label NOT LIKE \"???\"", label(i) >= 2);
 }
