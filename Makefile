@@ -4,6 +4,7 @@
 # make bench-peers   compare with other loaders; PEERS="--help" passes options, DATA names the data
 # make bench-kernels   time each CPU kernel at each level; KERNELS="--help" passes options
 # make test      the tests; TESTS="tests/codec -k crop" passes arguments to pytest
+# make fuzz      each fuzz target for FUZZ_SECONDS; FUZZ="jpeg filter" picks some
 # make gpu-kit   one folder, build/gpu-kit, that checks and times dlpack on a machine with a GPU
 # make lint      formatting and static analysis; `make format` mends the formatting
 # make install   into PREFIX, below DESTDIR; `make uninstall` takes it away again
@@ -57,7 +58,7 @@ LIB_SOURCES := $(call sources,base format format/remote codec codec/jpeg transfo
 TOOL_SOURCES := $(filter-out cli/main.c,$(call sources,pack/sources pack/sources/* unpack bench \
 	bench/page cli))
 SUPPORT_SOURCES := $(call sources,tests/support)
-TEST_SOURCES := $(filter-out $(SUPPORT_SOURCES),$(call sources,tests/*))
+TEST_SOURCES := $(filter-out $(SUPPORT_SOURCES) tests/fuzz/%,$(call sources,tests/*))
 STANDIN_SOURCES := $(call sources,tests/cuda/standin)
 EXAMPLE_SOURCES := $(call sources,examples bench/scripts)
 MICRO_SOURCES := $(call sources,bench/kernels)
@@ -271,4 +272,5 @@ clean:
 	rm -rf build
 
 -include tests/cuda/kit/kit.mk
+-include tests/fuzz/fuzz.mk
 -include $(patsubst %.o,%.d,$(call objects,$(ALL_SOURCES))) $(FATBIN:.fatbin=.d)

@@ -1,0 +1,45 @@
+# make fuzz and make fuzz-quick; see docs/fuzzing.md.
+
+FUZZ_SOURCES := $(call sources,tests/fuzz)
+FUZZ_MAINS := $(filter tests/fuzz/fuzz_%,$(FUZZ_SOURCES))
+FUZZ ?= $(FUZZ_MAINS:tests/fuzz/fuzz_%.c=%)
+FUZZ_SECONDS ?= 600
+FUZZ_JOBS ?= $(shell nproc)
+FUZZ_CC ?= clang
+FUZZ_CFLAGS ?= -O1 -g1
+FUZZ_BUILD := build/fuzz
+
+ALL_SOURCES += $(FUZZ_SOURCES)
+lint-tidy: $(FUZZ_SOURCES:%=tidy/%)
+
+.PHONY: fuzz fuzz-quick fuzz-programs
+fuzz-programs:
+	@FUZZ_CC="$(FUZZ_CC)" scripts/install-packages build test fuzz
+	@echo "Building in $(FUZZ_BUILD)/" && $(MAKE) -s $(JOBS) FUZZING=1 BUILD=$(FUZZ_BUILD) \
+		CC="$(FUZZ_CC)" CFLAGS="$(FUZZ_CFLAGS)" SANITIZE=address,undefined CUDA_ARCHS=none \
+		venv $(FUZZ:%=$(FUZZ_BUILD)/fuzz_%)
+
+RUN_FUZZERS = $(VENV)/bin/python tests/fuzz/run.py $(FUZZ_BUILD) $(FUZZ) --jobs $(FUZZ_JOBS)
+fuzz: fuzz-programs
+	@$(RUN_FUZZERS) --seconds $(FUZZ_SECONDS)
+fuzz-quick: fuzz-programs
+	@$(RUN_FUZZERS)
+
+ifdef FUZZING
+# A stack's depth varies from run to run, and would keep a seeded run from repeating itself.
+FUZZ_FLAGS = -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth
+BASE_FLAGS += $(FUZZ_FLAGS)
+
+# Tracing the comparisons of a loop over pixels or bits takes most of the time, and guides nowhere.
+FUZZ_LOOPS := %_avx2.c %_avx512.c base/checksum.c base/random.c codec/split.c loader/cuda/% \
+	$(addprefix codec/jpeg/,bounds.c colour.c huffman.c idct.c indexer.c pairs.c reduced.c \
+		refinement.c stride_table.c strips.c sweep.c) \
+	$(addprefix transform/,kernels.c render.c resize.c taps.c ops/% labels/%) tests/cuda/%
+$(call objects,$(filter $(FUZZ_LOOPS),$(ALL_SOURCES))): FUZZ_FLAGS += -fno-sanitize-coverage=trace-cmp
+$(call objects,$(FUZZ_SOURCES) $(SUPPORT_SOURCES)): FUZZ_FLAGS =
+
+$(BUILD)/obj/fuzz.a: $(call objects,$(filter-out $(FUZZ_MAINS),$(FUZZ_SOURCES)))
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/fuzz.a $(BUILD)/obj/support.a \
+		$(BUILD)/obj/tools.a $(BUILD)/libdlpk.a
+	$(LINK) -fsanitize=fuzzer $^ $(FUZZ_LDFLAGS) -Wl,--as-needed -lcmocka $(CLI_LIBS) -o $@
+endif
