@@ -1,12 +1,10 @@
 #include "base/random.h"
 
-#include <stdbool.h>
-
 /* A Feistel network over the next power of two, applied again until the result is in range.
  * Tiny domains get at least MIN_BITS, as narrower halves reach few of the possible orders. */
 enum { ROUNDS = 8, MIN_BITS = 8 };
 
-static uint64_t walk(uint64_t key, uint64_t count, uint64_t at, bool backwards)
+uint64_t dlpk_permute(uint64_t key, uint64_t count, uint64_t at)
 {
     if (count < 2)
         return 0;
@@ -15,22 +13,12 @@ static uint64_t walk(uint64_t key, uint64_t count, uint64_t at, bool backwards)
     key = dlpk_derive(key, count);
     do {
         uint64_t half[2] = {at & mask[0], at >> low_bits};
-        for (int i = 0; i < ROUNDS; i++) {
-            int round = backwards ? ROUNDS - 1 - i : i, side = round & 1;
+        for (int round = 0; round < ROUNDS; round++) {
+            int side = round & 1;
             uint64_t input = half[!side] * ROUNDS + (uint64_t)round;
             half[side] ^= dlpk_mix(key + input * DLPK_GOLDEN_GAMMA) & mask[side];
         }
         at = half[1] << low_bits | half[0];
     } while (at >= count);
     return at;
-}
-
-uint64_t dlpk_permute(uint64_t key, uint64_t count, uint64_t at)
-{
-    return walk(key, count, at, false);
-}
-
-uint64_t dlpk_unpermute(uint64_t key, uint64_t count, uint64_t at)
-{
-    return walk(key, count, at, true);
 }

@@ -51,8 +51,7 @@ DLPK_SHARED double dlpk_random_unit(dlpk_random *random)
     return (double)(dlpk_random_bits(random) >> 11) * 0x1p-53;
 }
 
-/* A keyed shuffle of 0 .. `count` - 1 that needs no memory, and its inverse. `at` < `count`. */
+/* A keyed shuffle of 0 .. `count` - 1 that needs no memory. `at` < `count`. */
 uint64_t dlpk_permute(uint64_t key, uint64_t count, uint64_t at);
-uint64_t dlpk_unpermute(uint64_t key, uint64_t count, uint64_t at);
 
 #endif
