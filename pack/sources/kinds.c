@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "pack/sources/beton.h"
+#include "pack/sources/beton/beton.h"
 #include "pack/sources/coco/coco.h"
 #include "pack/sources/folder.h"
 #include "pack/sources/masks.h"
