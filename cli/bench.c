@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/atomic_file.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/bench_print.h"

@@ -2,6 +2,7 @@
 #ifndef DLPK_FORMAT_ASSEMBLY_H
 #define DLPK_FORMAT_ASSEMBLY_H
 
+#include "base/atomic_file.h"
 #include "format/head.h"
 #include "format/spool.h"
 #include "format/writer.h"

@@ -3,6 +3,7 @@
 #ifndef DLPK_FORMAT_PARTIAL_H
 #define DLPK_FORMAT_PARTIAL_H
 
+#include "base/atomic_file.h"
 #include "format/assembly.h"
 
 /* Takes the partial file of `path`, and empties it unless the options let the build go on with

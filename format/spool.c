@@ -1,5 +1,6 @@
 #include "format/spool.h"
 
+#include "base/atomic_file.h"
 #include "format/bytes.h"
 
 enum { MEMORY_FOR_ALL = 32 << 20, SMALLEST_PIECE = 4 << 10, LARGEST_PIECE = 1 << 20 };

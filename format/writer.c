@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/atomic_file.h"
 #include "base/random.h"
 #include "format/partial.h"
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/thread.h"
 #include "format/dataset.h"
 #include "loader/course.h"

@@ -2,7 +2,7 @@
  * it, while any other file of that name is safe. */
 #include <string.h>
 
-#include "base/file.h"
+#include "base/atomic_file.h"
 #include "codec/codec.h"
 #include "unpack/sheet.h"
 

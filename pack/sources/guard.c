@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/atomic_file.h"
 #include "base/names.h"
 
 static bool is_same_file(const char *path, const struct stat *file)

@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/checksum.h"
-#include "base/file.h"
 #include "tests/support/testing.h"
 
 /* Each lacks what those before it lack. */

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/atomic_file.h"
 
 enum {
     SPOOL = 1, /* its number as a store; files follow */
