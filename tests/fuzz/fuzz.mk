@@ -38,6 +38,9 @@ FUZZ_LOOPS := %_avx2.c %_avx512.c base/checksum.c base/random.c codec/split.c lo
 $(call objects,$(filter $(FUZZ_LOOPS),$(ALL_SOURCES))): FUZZ_FLAGS += -fno-sanitize-coverage=trace-cmp
 $(call objects,$(FUZZ_SOURCES) $(SUPPORT_SOURCES)): FUZZ_FLAGS =
 
+$(addprefix $(BUILD)/fuzz_,folder webdataset coco voc yolo table masks beton): \
+	FUZZ_LDFLAGS = -Wl,--wrap=dlpk_annotated_declare_class
+
 $(BUILD)/obj/fuzz.a: $(call objects,$(filter-out $(FUZZ_MAINS),$(FUZZ_SOURCES)))
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/fuzz.a $(BUILD)/obj/support.a \
 		$(BUILD)/obj/tools.a $(BUILD)/libdlpk.a
