@@ -272,5 +272,6 @@ clean:
 	rm -rf build
 
 -include tests/cuda/kit/kit.mk
+-include tests/faults/faults.mk
 -include tests/fuzz/fuzz.mk
 -include $(patsubst %.o,%.d,$(call objects,$(ALL_SOURCES))) $(FATBIN:.fatbin=.d)
