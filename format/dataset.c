@@ -102,6 +102,7 @@ static dlpk_status open_file(void *context, size_t rank, dlpk_error *error)
 /* The first file gives the schema that the others are held against. */
 static dlpk_status open_files(dlpk_dataset *dataset, dlpk_error *error)
 {
+    DLPK_TRY(dlpk_storage_budget_init(&dataset->context.budget, dataset->member_count, error));
     DLPK_TRY(dlpk_fan_out(0, 1, false, open_file, dataset, error));
     bool remote = dataset->context.first->storage->remote;
     return dlpk_fan_out(1, dataset->member_count, remote, open_file, dataset, error);
@@ -201,7 +202,6 @@ static dlpk_status load(dlpk_dataset *dataset, const char *const *paths, size_t 
     if ((unsigned)options.io > DLPK_IO_PREAD)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "io is %d; use a DLPK_IO_ constant", options.io);
     dataset->context.io = options.io;
-    dataset->context.budget = dlpk_storage_default_budget();
     DLPK_TRY(dlpk_cpu_choose(&dataset->context.cpu, error));
     DLPK_TRY(dlpk_remote_create(&options, &dataset->context.remote, error));
     for (; dataset->path_count < path_count; dataset->path_count++) {
@@ -211,6 +211,8 @@ static dlpk_status load(dlpk_dataset *dataset, const char *const *paths, size_t 
         DLPK_TRY(dlpk_paths_visit(dlpk_remote_client(dataset->context.remote), path, list_file,
                                   dataset, error));
     }
+    dataset->ignores_sets &=
+        dataset->member_count == 1 && strcmp(dataset->members->location, paths[0]) == 0;
     DLPK_TRY(open_files(dataset, error));
     DLPK_TRY(arrange(dataset, error));
     return dlpk_remote_use_cache(dataset->context.remote, dataset->summary.content_id, error);
@@ -268,6 +270,7 @@ void dlpk_close(dlpk_dataset *dataset)
         dlpk_volume_close(dataset->members[i].volume);
         free(dataset->members[i].location);
     }
+    dlpk_storage_budget_free(&dataset->context.budget);
     dlpk_remote_destroy(dataset->context.remote);
     dlpk_schema_destroy(dataset->context.schema);
     dlpk_buffer_free(&dataset->member_bytes);

@@ -6,7 +6,8 @@
 #include "format/schema.h"
 #include "format/summary.h"
 
-/* Opens one file, and takes a part as if it were a pack of its own. */
+/* Takes a part that `file` names as if it were a pack of its own. A folder or pattern must have
+ * whole sets, as for dlpk_open. */
 dlpk_status dlpk_dataset_open_alone(const char *file, const dlpk_open_options *options,
                                     dlpk_dataset **out, dlpk_error *error);
 

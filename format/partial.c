@@ -129,9 +129,8 @@ static dlpk_status replay_chunks(replay *r, uint64_t *kept, dlpk_error *error)
 dlpk_status dlpk_partial_replay(dlpk_assembly *assembly, const dlpk_format_writer_options *options,
                                 uint64_t *kept, dlpk_error *error)
 {
-    dlpk_storage_budget budget = dlpk_storage_default_budget();
     dlpk_storage *storage;
-    DLPK_TRY(dlpk_storage_open(assembly->output.partial, DLPK_IO_AUTO, &budget, &storage, error));
+    DLPK_TRY(dlpk_storage_open(assembly->output.partial, &storage, error));
     replay r = {.assembly = assembly, .options = options};
     dlpk_range chunks = {assembly->written, storage->size - assembly->written};
     dlpk_status status = dlpk_scanner_init(&r.scanner, storage, chunks, assembly->head.schema,

@@ -32,12 +32,9 @@ typedef struct repair {
 static dlpk_status open_wreck(const repair *r, const char *location, dlpk_wreck *out,
                               dlpk_error *error)
 {
-    /* A failing disk is what this is run on, and under a mapping that is a crash. */
-    dlpk_storage_budget budget = dlpk_storage_default_budget();
     dlpk_storage *storage;
-    DLPK_TRY(dlpk_is_url(location)
-                 ? dlpk_remote_open(r->remote, location, &storage, error)
-                 : dlpk_storage_open(location, DLPK_IO_PREAD, &budget, &storage, error));
+    DLPK_TRY(dlpk_is_url(location) ? dlpk_remote_open(r->remote, location, &storage, error)
+                                   : dlpk_storage_open(location, &storage, error));
     return dlpk_wreck_open(storage, r->cpu, out, error);
 }
 

@@ -16,11 +16,17 @@ enum { ADVICE_STEP = 128 << 10, MOST_ADVICE = 32 << 20 };
  * readers of one chunk map of its neighbours would pile up. */
 enum { FAULT_REACH = 2 << 20 };
 
+/* Files that stay open from the start can be read even after they are deleted or replaced. */
+enum { MOST_MAPS = 16384, MOST_OWN_DESCRIPTORS = 64 };
+
 typedef struct local_storage {
     dlpk_storage storage;
-    dlpk_file file;  /* its descriptor is -1 unless it is kept for pread */
-    char *real_path; /* for opening it again, whatever the working folder is by then */
+    dlpk_file file; /* its descriptor is -1 unless it is kept for pread */
     uint64_t page_size;
+    /* For a file that is opened when it is read. */
+    char *real_path; /* which holds whatever the working folder is by then */
+    dlpk_descriptors *shared;
+    uint32_t number; /* among those */
 } local_storage;
 
 static const local_storage *local_of(const dlpk_storage *storage)
@@ -60,12 +66,6 @@ static void advise(const dlpk_storage *storage, dlpk_range range)
     }
 }
 
-static void hold_local(const dlpk_storage *storage, dlpk_range range, dlpk_hold kind)
-{
-    (void)kind;
-    advise(storage, range);
-}
-
 static void let_go_mapped(const dlpk_storage *storage, dlpk_range range, dlpk_hold kind)
 {
     (void)kind;
@@ -80,27 +80,68 @@ static dlpk_status read_open(const dlpk_storage *storage, dlpk_range range, void
     return dlpk_file_read_at(&local_of(storage)->file, out, range.size, range.offset, error);
 }
 
-/* If another file has taken the name meanwhile, its bytes fail the checksums. */
-static dlpk_status read_reopening(const dlpk_storage *storage, dlpk_range range, void *out,
-                                  dlpk_error *error)
+/* A file with a descriptor for one call. */
+typedef struct visit {
+    local_storage opened;
+    bool is_borrowed;
+} visit;
+
+/* If another file of the same size has taken the name meanwhile, its bytes fail the checksums. */
+static dlpk_status begin_visit(const dlpk_storage *storage, visit *out, dlpk_error *error)
 {
+    local_storage *local = &out->opened;
+    *local = *local_of(storage);
+    local->file.fd = dlpk_descriptors_borrow(local->shared, local->number);
+    out->is_borrowed = local->file.fd >= 0;
+    if (out->is_borrowed)
+        return DLPK_OK;
     dlpk_file file;
     uint64_t size;
-    DLPK_TRY(dlpk_file_open(local_of(storage)->real_path, &file, &size, error));
-    dlpk_status status = dlpk_file_read_at(&file, out, range.size, range.offset, error);
+    DLPK_TRY(dlpk_file_open(local->real_path, &file, &size, error));
+    if (size == storage->size) {
+        local->file.fd = file.fd;
+        file.fd = -1;
+    }
     dlpk_file_close(&file);
+    if (size != storage->size)
+        return dlpk_fail(error, DLPK_ERR_IO,
+                         "%s: it was replaced since the dataset was opened; open that again",
+                         storage->name);
+    return DLPK_OK;
+}
+
+static void end_visit(const visit *ended)
+{
+    const local_storage *local = &ended->opened;
+    if (ended->is_borrowed)
+        dlpk_descriptors_give_back(local->shared, local->number);
+    else
+        dlpk_descriptors_offer(local->shared, local->number, local->file.fd);
+}
+
+static dlpk_status read_lazy(const dlpk_storage *storage, dlpk_range range, void *out,
+                             dlpk_error *error)
+{
+    visit v;
+    DLPK_TRY(begin_visit(storage, &v, error));
+    dlpk_status status = read_open(&v.opened.storage, range, out, error);
+    end_visit(&v);
     return status;
 }
 
-static void hold_reopening(const dlpk_storage *storage, dlpk_range range, dlpk_hold kind)
+static void advise_lazy(const dlpk_storage *storage, dlpk_range range)
+{
+    visit v;
+    if (begin_visit(storage, &v, NULL) != DLPK_OK)
+        return;
+    advise(&v.opened.storage, range);
+    end_visit(&v);
+}
+
+static void hold_local(const dlpk_storage *storage, dlpk_range range, dlpk_hold kind)
 {
     (void)kind;
-    local_storage opened = *local_of(storage);
-    uint64_t size;
-    if (dlpk_file_open(opened.real_path, &opened.file, &size, NULL) != DLPK_OK)
-        return;
-    advise(&opened.storage, range);
-    dlpk_file_close(&opened.file);
+    storage->ops->prefetch(storage, range);
 }
 
 static const dlpk_storage_ops mapped_ops = {
@@ -112,8 +153,8 @@ static const dlpk_storage_ops mapped_ops = {
 };
 static const dlpk_storage_ops open_ops = {
     .read = read_open, .prefetch = advise, .close = close_local, .hold = hold_local};
-static const dlpk_storage_ops reopening_ops = {
-    .read = read_reopening, .close = close_local, .hold = hold_reopening};
+static const dlpk_storage_ops lazy_ops = {
+    .read = read_lazy, .prefetch = advise_lazy, .close = close_local, .hold = hold_local};
 
 /* On these a server can fail a read at any time, and under a mapping that would be a SIGBUS. */
 static bool is_on_network(int fd)
@@ -141,12 +182,22 @@ static bool is_on_network(int fd)
     return false;
 }
 
-dlpk_storage_budget dlpk_storage_default_budget(void)
+dlpk_status dlpk_storage_budget_init(dlpk_storage_budget *budget, size_t file_count,
+                                     dlpk_error *error)
 {
     /* A quarter of the usual limits, as the program has other datasets and needs of its own. */
     struct rlimit limit = {1024, 1024};
     getrlimit(RLIMIT_NOFILE, &limit);
-    return (dlpk_storage_budget){16384, (int64_t)(limit.rlim_cur / 4)};
+    uint64_t all = DLPK_MAX(limit.rlim_cur / 4, 1), own = DLPK_MIN(all / 2, MOST_OWN_DESCRIPTORS);
+    *budget = (dlpk_storage_budget){MOST_MAPS, (int64_t)own, NULL};
+    if (file_count <= own)
+        return DLPK_OK;
+    return dlpk_descriptors_create(DLPK_MIN(all, file_count) - own, &budget->rest, error);
+}
+
+void dlpk_storage_budget_free(dlpk_storage_budget *budget)
+{
+    dlpk_descriptors_destroy(budget->rest);
 }
 
 static dlpk_status choose_access(local_storage *local, dlpk_io io, dlpk_storage_budget *budget,
@@ -165,34 +216,40 @@ static dlpk_status choose_access(local_storage *local, dlpk_io io, dlpk_storage_
             return dlpk_fail_errno(error, "%s: cannot map it, though pread may work",
                                    storage->name);
     }
-    if (budget->descriptors-- > 0) {
-        storage->ops = &open_ops;
+    if (budget->descriptors-- > 0)
         return DLPK_OK;
-    }
-    storage->ops = &reopening_ops;
+    storage->ops = &lazy_ops;
+    local->shared = budget->rest;
+    local->number = dlpk_descriptors_enrol(budget->rest);
     local->real_path = realpath(storage->name, NULL);
     return local->real_path ? DLPK_OK : dlpk_fail_errno(error, "%s: cannot find it", storage->name);
 }
 
-dlpk_status dlpk_storage_open(const char *path, dlpk_io io, dlpk_storage_budget *budget,
-                              dlpk_storage **out, dlpk_error *error)
+dlpk_status dlpk_storage_settle(dlpk_storage *storage, dlpk_io io, dlpk_storage_budget *budget,
+                                dlpk_error *error)
+{
+    local_storage *local = (local_storage *)storage;
+    DLPK_TRY(choose_access(local, io, budget, error));
+    if (storage->ops != &open_ops) {
+        close(local->file.fd);
+        local->file.fd = -1;
+    }
+    return DLPK_OK;
+}
+
+dlpk_status dlpk_storage_open(const char *path, dlpk_storage **out, dlpk_error *error)
 {
     local_storage *local = dlpk_alloc_zeroed(1, sizeof *local, error);
     if (!local)
         return DLPK_ERR_MEMORY;
     local->page_size = (uint64_t)sysconf(_SC_PAGESIZE);
     dlpk_status status = dlpk_file_open(path, &local->file, &local->storage.size, error);
-    local->storage.name = local->file.name;
-    if (status == DLPK_OK)
-        status = choose_access(local, io, budget, error);
     if (status != DLPK_OK) {
         close_local(&local->storage);
         return status;
     }
-    if (local->storage.ops != &open_ops) {
-        close(local->file.fd);
-        local->file.fd = -1;
-    }
+    local->storage.name = local->file.name;
+    local->storage.ops = &open_ops;
     *out = &local->storage;
     return DLPK_OK;
 }

@@ -6,6 +6,7 @@
 
 #include "base/image.h"
 #include "base/memory.h"
+#include "format/descriptors.h"
 
 typedef struct dlpk_storage dlpk_storage;
 
@@ -35,18 +36,26 @@ struct dlpk_storage {
     bool remote;        /* a read that was not announced waits for a round trip over a network */
 };
 
-/* How many more files of one dataset may keep a mapping or a descriptor. The others are opened
- * for each read, so that any number of files fit within the system's limits. Threads
- * may open files at once, and the counts then run below zero. */
+/* Opens a local file for pread, with a descriptor of its own. */
+dlpk_status dlpk_storage_open(const char *path, dlpk_storage **out, dlpk_error *error);
+void dlpk_storage_close(dlpk_storage *storage);
+
+/* How many more files of one dataset may keep a mapping, or a descriptor of their own. The others
+ * are opened when they are read and share `rest`, so that any number of files fit within the
+ * system's limits. Threads may open files at once, and the counts then run below zero. */
 typedef struct dlpk_storage_budget {
     _Atomic int64_t maps, descriptors;
+    dlpk_descriptors *rest;
 } dlpk_storage_budget;
 
-dlpk_storage_budget dlpk_storage_default_budget(void);
+dlpk_status dlpk_storage_budget_init(dlpk_storage_budget *budget, size_t file_count,
+                                     dlpk_error *error);
+void dlpk_storage_budget_free(dlpk_storage_budget *budget);
 
-dlpk_status dlpk_storage_open(const char *path, dlpk_io io, dlpk_storage_budget *budget,
-                              dlpk_storage **out, dlpk_error *error);
-void dlpk_storage_close(dlpk_storage *storage);
+/* Once a local file's header and footer are read, and before threads share it: maps it, lets it
+ * keep its descriptor, or closes it until it is read again. */
+dlpk_status dlpk_storage_settle(dlpk_storage *storage, dlpk_io io, dlpk_storage_budget *budget,
+                                dlpk_error *error);
 
 /* Bytes that were acquired. Start from all zeroes. Acquiring into a span again gives up what it
  * held and reuses its memory. */

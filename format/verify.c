@@ -5,7 +5,7 @@
 
 #include "format/verifier.h"
 
-/* A remote part is opened without a look at its header. */
+/* Most parts are opened without a look at their headers. */
 static dlpk_status check_header(dlpk_file_check *check, dlpk_span *span, dlpk_error *error)
 {
     const dlpk_header *known = &check->volume->header;

@@ -207,7 +207,7 @@ static uint64_t stored_size(const dlpk_section_entry *entry)
 
 /* The sections must fill the file up to the footer. The table has one slot for each entry, so once
  * all are placed, none of the known ones is missing. */
-static bool place_sections(dlpk_volume *volume, const dlpk_span *footer, uint64_t *page_count)
+static bool place_sections(dlpk_volume *volume, const dlpk_span *footer)
 {
     size_t next_unknown = dlpk_section_slot_count(volume->schema->field_count);
     uint64_t offset = volume->sections_offset, end = footer->range.offset;
@@ -217,9 +217,9 @@ static bool place_sections(dlpk_volume *volume, const dlpk_span *footer, uint64_
         dlpk_section *section = place_section(volume, &entry, &next_unknown);
         if (!section || !dlpk_fits(offset, entry.size, end))
             return false;
-        *section = (dlpk_section){entry, offset, *page_count};
+        *section = (dlpk_section){entry, offset, volume->page_count};
         offset += stored_size(&entry);
-        *page_count += DLPK_DIV_UP(entry.size, DLPK_PAGE_SIZE);
+        volume->page_count += DLPK_DIV_UP(entry.size, DLPK_PAGE_SIZE);
     }
     return offset == end;
 }
@@ -242,13 +242,10 @@ static dlpk_status adopt_footer(dlpk_volume *volume, const dlpk_footer *footer,
     if (!volume->sections)
         return DLPK_ERR_MEMORY;
 
-    uint64_t page_count = 0;
-    if (!place_sections(volume, bytes, &page_count))
+    volume->page_count = 0;
+    if (!place_sections(volume, bytes))
         return fail_damaged(storage, "its footer is malformed", error);
-    if (!storage->map)
-        return DLPK_OK;
-    volume->sound_pages = dlpk_alloc_zeroed(DLPK_DIV_UP(page_count, 64), sizeof(uint64_t), error);
-    return volume->sound_pages ? DLPK_OK : DLPK_ERR_MEMORY;
+    return DLPK_OK;
 }
 
 dlpk_status dlpk_volume_read_footer(dlpk_volume *volume, dlpk_error *error)
@@ -327,7 +324,7 @@ static dlpk_status load(dlpk_volume *volume, size_t rank, dlpk_volume_context *c
 {
     const dlpk_storage *storage = volume->storage;
     const dlpk_volume *first = context->first;
-    if (storage->remote && first && rank < first->header.part_count) {
+    if (first && rank < first->header.part_count) {
         dlpk_footer footer;
         DLPK_TRY(dlpk_volume_presume_header(volume, first, (uint32_t)rank, error));
         dlpk_status status =
@@ -371,8 +368,14 @@ static dlpk_status load_url(dlpk_volume *volume, const char *url, size_t rank,
 static dlpk_status load_file(dlpk_volume *volume, const char *path, size_t rank,
                              dlpk_volume_context *context, dlpk_span *bytes, dlpk_error *error)
 {
-    DLPK_TRY(dlpk_storage_open(path, context->io, &context->budget, &volume->storage, error));
-    return load(volume, rank, context, bytes, error);
+    DLPK_TRY(dlpk_storage_open(path, &volume->storage, error));
+    DLPK_TRY(load(volume, rank, context, bytes, error));
+    DLPK_TRY(dlpk_storage_settle(volume->storage, context->io, &context->budget, error));
+    if (!volume->storage->map)
+        return DLPK_OK;
+    volume->sound_pages =
+        dlpk_alloc_zeroed(DLPK_DIV_UP(volume->page_count, 64), sizeof(uint64_t), error);
+    return volume->sound_pages ? DLPK_OK : DLPK_ERR_MEMORY;
 }
 
 dlpk_status dlpk_volume_open(const char *path, size_t rank, dlpk_volume_context *context,

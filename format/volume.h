@@ -24,6 +24,7 @@ struct dlpk_volume {
     /* The known sections by dlpk_section_slot, and after them the optional ones. */
     dlpk_section *sections;
     size_t section_count;
+    uint64_t page_count; /* of them all */
     /* For a mapped file, a bit for each page that has passed its checksum. Nothing else changes. */
     _Atomic uint64_t *sound_pages;
 };
@@ -40,7 +41,7 @@ typedef struct dlpk_volume_context {
     const dlpk_volume *first;
 } dlpk_volume_context;
 
-/* `rank` counts the files listed before this one. A remote file that proves to be that part of the
+/* `rank` counts the files listed before this one. A file that proves to be that part of the
  * first one's set is opened by a single read, of its footer, which vouches for its header. */
 dlpk_status dlpk_volume_open(const char *path, size_t rank, dlpk_volume_context *context,
                              dlpk_volume **out, dlpk_error *error);

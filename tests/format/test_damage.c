@@ -229,13 +229,12 @@ static void test_a_cut_file_keeps_its_keys_and_labels(void **state)
     const char *path = test_pack_write("front.dlpk", &pack);
     assert_int_equal(truncate(path, (off_t)record_of(path, 21).offset + 30), 0);
 
-    dlpk_storage_budget budget = dlpk_storage_default_budget();
     dlpk_storage *storage;
     dlpk_header header;
     dlpk_span bytes = {0};
     dlpk_schema *schema;
     dlpk_scanner scanner;
-    CHECK_OK(dlpk_storage_open(path, DLPK_IO_PREAD, &budget, &storage, TEST_ERROR));
+    CHECK_OK(dlpk_storage_open(path, &storage, TEST_ERROR));
     CHECK_OK(dlpk_header_read(storage, &header, &bytes, TEST_ERROR));
     CHECK_OK(dlpk_schema_decode(bytes.data + sizeof header, header.size - sizeof header, &schema,
                                 TEST_ERROR));

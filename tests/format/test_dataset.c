@@ -1,4 +1,6 @@
 /* Several files as one dataset. */
+#include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -185,6 +187,71 @@ static void test_more_files_than_descriptors(void **state)
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
 }
 
+enum { DESCRIPTOR_LIMIT = 512, LAZY_PARTS = 200 };
+
+static int count_descriptors(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < DESCRIPTOR_LIMIT; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static void *read_all_parts(void *dataset)
+{
+    dlpk_cursor *cursor;
+    dlpk_status status = dlpk_cursor_create(dataset, &cursor, NULL);
+    for (uint64_t i = 0; i < LAZY_PARTS && status == DLPK_OK; i++)
+        status = test_sample_compare(cursor, i, &from_zero, i);
+    dlpk_cursor_destroy(cursor);
+    return status == DLPK_OK ? dataset : NULL;
+}
+
+static void test_parts_take_descriptors_when_they_are_read(void **state)
+{
+    (void)state;
+    const char *folder = make_folder("lazy"), *paths[LAZY_PARTS];
+    for (uint32_t i = 0; i < LAZY_PARTS; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "lazy/%03u.dlpk", i);
+        paths[i] =
+            write_part(name, (test_pack){1, .first = i}, (dlpk_part){1, i, LAZY_PARTS, true});
+    }
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, limit.rlim_max}),
+                     0);
+    int before = count_descriptors();
+    dlpk_dataset *dataset;
+    CHECK_OK(test_open(folder, DLPK_IO_PREAD, &dataset));
+    assert_int_equal(count_descriptors(), before + 64);
+    pthread_t threads[4];
+    for (size_t i = 0; i < DLPK_COUNT(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, read_all_parts, dataset), 0);
+    for (size_t i = 0; i < DLPK_COUNT(threads); i++) {
+        void *result;
+        assert_int_equal(pthread_join(threads[i], &result), 0);
+        assert_non_null(result);
+    }
+    assert_int_equal(count_descriptors(), before + DESCRIPTOR_LIMIT / 4);
+    dlpk_close(dataset);
+    assert_int_equal(count_descriptors(), before);
+
+    CHECK_OK(test_open(folder, DLPK_IO_PREAD, &dataset));
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    int replaced = 0;
+    for (uint64_t i = 0; i < LAZY_PARTS; i++) {
+        dlpk_sample *sample = NULL;
+        assert_int_equal(unlink(paths[i]), 0);
+        test_write_file(paths[i], "other", 5);
+        if (dlpk_sample_open(dataset, i, &sample, TEST_ERROR) == DLPK_ERR_IO)
+            replaced += strstr(test_error.message, "it was replaced") != NULL;
+        dlpk_sample_release(sample);
+    }
+    assert_int_equal(replaced, LAZY_PARTS - 64);
+    dlpk_close(dataset);
+}
+
 static void test_opening_reads_neither_samples_nor_columns(void **state)
 {
     (void)state;
@@ -231,6 +298,7 @@ int main(void)
         cmocka_unit_test(test_missing_doubled_and_foreign_parts),
         cmocka_unit_test(test_fields_and_classes_must_agree_but_not_metadata),
         cmocka_unit_test(test_more_files_than_descriptors),
+        cmocka_unit_test(test_parts_take_descriptors_when_they_are_read),
         cmocka_unit_test(test_opening_reads_neither_samples_nor_columns),
         cmocka_unit_test(test_among_many_files_the_first_bad_one_is_named),
     };
