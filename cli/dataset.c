@@ -5,19 +5,22 @@
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/print.h"
+#include "format/dataset.h"
 
 static dlpk_status open_with(dlpk_open_options *options, const char *const *paths, int count,
-                             dlpk_dataset **out, dlpk_error *error)
+                             bool takes_part, dlpk_dataset **out, dlpk_error *error)
 {
     /* A failing disk is what these commands are run on, and under a mapping that is a crash. */
     options->io = DLPK_IO_PREAD;
+    if (takes_part && count == 1)
+        return dlpk_dataset_open_alone(paths[0], options, out, error);
     return dlpk_open_many(paths, (size_t)count, options, out, error);
 }
 
 dlpk_status dlpk_cli_open(const char *const *paths, int count, dlpk_dataset **out,
                           dlpk_error *error)
 {
-    return open_with(&(dlpk_open_options)DLPK_OPEN_OPTIONS_INIT, paths, count, out, error);
+    return open_with(&(dlpk_open_options)DLPK_OPEN_OPTIONS_INIT, paths, count, false, out, error);
 }
 
 /* Parses the command's own options and those of the cache. */
@@ -52,18 +55,31 @@ static bool parse(const dlpk_usage *usage, int *count, char **arguments, dlpk_op
     return *exit_status == DLPK_EXIT_DONE;
 }
 
-dlpk_dataset *dlpk_cli_open_dataset(const dlpk_usage *usage, int count, char **arguments,
-                                    int *exit_status)
+static dlpk_dataset *parse_and_open(const dlpk_usage *usage, int count, char **arguments,
+                                    bool takes_part, int *exit_status)
 {
     dlpk_open_options options = DLPK_OPEN_OPTIONS_INIT;
     if (!parse(usage, &count, arguments, &options, exit_status))
         return NULL;
     dlpk_dataset *dataset;
     dlpk_error error;
-    if (open_with(&options, (const char *const *)arguments, count, &dataset, &error) == DLPK_OK)
+    if (open_with(&options, (const char *const *)arguments, count, takes_part, &dataset, &error) ==
+        DLPK_OK)
         return dataset;
     *exit_status = dlpk_cli_fail(&error);
     return NULL;
+}
+
+dlpk_dataset *dlpk_cli_open_dataset(const dlpk_usage *usage, int count, char **arguments,
+                                    int *exit_status)
+{
+    return parse_and_open(usage, count, arguments, false, exit_status);
+}
+
+dlpk_dataset *dlpk_cli_open_dataset_or_part(const dlpk_usage *usage, int count, char **arguments,
+                                            int *exit_status)
+{
+    return parse_and_open(usage, count, arguments, true, exit_status);
 }
 
 void dlpk_cli_close_dataset(dlpk_dataset *dataset)

@@ -22,6 +22,10 @@ dlpk_status dlpk_cli_open(const char *const *paths, int count, dlpk_dataset **ou
  * `*exit_status` instead. */
 dlpk_dataset *dlpk_cli_open_dataset(const dlpk_usage *usage, int count, char **arguments,
                                     int *exit_status);
+/* The same, but one part of a set may be named by itself. */
+dlpk_dataset *dlpk_cli_open_dataset_or_part(const dlpk_usage *usage, int count, char **arguments,
+                                            int *exit_status);
+
 /* Also tells of any trouble with the cache. Accepts NULL. */
 void dlpk_cli_close_dataset(dlpk_dataset *dataset);
 

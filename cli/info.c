@@ -48,6 +48,11 @@ static size_t count_parts(const dlpk_dataset *dataset)
     return count;
 }
 
+static bool is_lone_part(const dlpk_dataset *dataset)
+{
+    return dlpk_dataset_file_count(dataset) < dlpk_dataset_file_part(dataset, 0).count;
+}
+
 static void print_json(const dlpk_dataset *dataset)
 {
     const dlpk_summary *summary = dlpk_dataset_summary(dataset);
@@ -58,6 +63,10 @@ static void print_json(const dlpk_dataset *dataset)
     }
     printf("],\n  \"content_id\": \"%016" PRIx64 "\",\n", summary->content_id);
     printf("  \"parts\": %zu,\n", count_parts(dataset));
+    dlpk_part part = dlpk_dataset_file_part(dataset, 0);
+    if (is_lone_part(dataset))
+        printf("  \"part\": {\"number\": %u, \"count\": %u, \"set\": \"%016" PRIx64 "\"},\n",
+               part.number, part.count, part.set);
     printf("  \"samples\": %" PRIu64 ",\n", summary->samples);
     printf("  \"bytes\": %" PRIu64 ",\n", summary->bytes);
     printf("  \"chunks\": %" PRIu64 ",\n", summary->chunks);
@@ -125,7 +134,12 @@ static void print_table(const dlpk_dataset *dataset)
     printf("\nsamples    %s\n", dlpk_words_number(summary->samples).text);
     printf("size       %s in %s\n", dlpk_words_size(summary->bytes).text,
            dlpk_words_count(summary->chunks, "chunk").text);
-    print_sets(dataset);
+    dlpk_part part = dlpk_dataset_file_part(dataset, 0);
+    if (is_lone_part(dataset))
+        printf("part       %u/%u of set %016" PRIx64 "; the figures are for this part alone\n",
+               part.number, part.count, part.set);
+    else
+        print_sets(dataset);
     print_images(&summary->totals);
     for (size_t i = 0; i < schema->field_count; i++) {
         print_name(i ? "\n           " : "fields     ", schema->fields[i].name);
@@ -147,13 +161,14 @@ int dlpk_cli_info(int count, char **arguments)
         .command = "info",
         .synopsis = "DATASET",
         .operand = "DATASET",
-        .about = "Shows a dataset's size, fields and classes." DLPK_DATASET_HELP,
+        .about = "Shows a dataset's size, fields and classes, or those of one part of a "
+                 "set." DLPK_DATASET_HELP,
         .example = "dlpack info train.dlpk",
         .options = options,
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    dlpk_dataset *dataset = dlpk_cli_open_dataset(&usage, count, arguments, &exit_status);
+    dlpk_dataset *dataset = dlpk_cli_open_dataset_or_part(&usage, count, arguments, &exit_status);
     if (dataset && json)
         print_json(dataset);
     else if (dataset)

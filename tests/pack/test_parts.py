@@ -172,6 +172,30 @@ def test_a_missing_or_doubled_part_is_named(dlpack, pack_parts, source, out):
     assert info(dlpack, out)["samples"] == len(CLASSES)
 
 
+def test_info_describes_a_part_that_is_named_by_itself(dlpack, nginx, pack_parts, source, out):
+    pack_parts(source, 4)
+    one = out / names(4)[2]
+    for name in [one, nginx.url_of(one)]:
+        about = info(dlpack, name)
+        assert (about["part"]["number"], about["part"]["count"]) == (2, 4)
+        assert about["samples"] == len(list(CLASSES)[2::4])
+    assert "2/4 of set" in dlpack("info", one).stdout
+    assert "part" not in info(dlpack, out)
+    assert "missing" in dlpack("ls", one, status=1).stderr
+    for name in set(names(4)) - {one.name}:
+        (out / name).unlink()
+    for rest in [out, out / "*.dlpk"]:
+        assert "missing" in dlpack("info", rest, status=1).stderr
+
+
+def test_only_verify_reads_the_header_of_each_part(dlpack, pack_parts, source, out):
+    pack_parts(source, 4)
+    listing, part = dlpack("ls", out).stdout, out / names(4)[2]
+    part.write_bytes(bytes(64) + part.read_bytes()[64:])
+    assert dlpack("ls", out).stdout == listing
+    assert "are its header, and damaged" in dlpack("verify", out, status=1).stderr
+
+
 def test_the_folder_is_neither_a_file_nor_in_the_source(dlpack, source, out):
     for inside in ["parts", "a/parts/", "a", "."]:
         said = dlpack("build", source, "-o", f"{source}/{inside}", "--part=0/2", status=1).stderr
