@@ -79,9 +79,10 @@ static dlpk_status detect(const dlpk_tree *tree, const dlpk_source_options *opti
                           const dlpk_source_kind **out, dlpk_error *error)
 {
     sighting sure = {0}, unsure = {0}, yielding = {0};
-    for (size_t i = 1; i < DLPK_COUNT(kinds); i++) {
+    for (size_t i = 0; i < DLPK_COUNT(kinds); i++) {
         dlpk_clue clue = {0};
-        DLPK_TRY(kinds[i].detect(tree, options, &clue, error));
+        if (kinds[i].detect)
+            DLPK_TRY(kinds[i].detect(tree, options, &clue, error));
         sighting seen = {&kinds[i], clue.file};
         if (clue.yields)
             yielding = seen;
