@@ -19,6 +19,7 @@ _OMPI = "OMPI_COMM_WORLD_"
 
 # torchrun and MPI often run inside a Slurm step, so they come first. A batch script has
 # SLURM_PROCID and SLURM_NTASKS though it is one process; only srun sets the step's variables.
+# RANK always wins, as it does in torch.distributed, with which the loader must agree.
 _LAUNCHERS = (
     ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", False),
     (_OMPI + "RANK", _OMPI + "SIZE", _OMPI + "LOCAL_RANK", _OMPI + "LOCAL_SIZE", True),
