@@ -99,6 +99,15 @@ static dlpk_status fail_too_large(const scan *s, const dlpk_tree_file *file, dlp
                      s->name, file->path, DLPK_MAX_SAMPLE_SIZE >> 30);
 }
 
+/* archive_read_data may stop before the hole that ends a sparse file. */
+static dlpk_status fill_last_hole(scan *s, uint64_t size, dlpk_extent *extent, dlpk_error *error)
+{
+    while (extent->size < size)
+        DLPK_TRY(dlpk_extent_lengthen(s->tree->stores, extent, NULL,
+                                      DLPK_MIN(size - extent->size, BLOCK_SIZE), error));
+    return DLPK_OK;
+}
+
 /* A zip's members stand alone, so damage to one is that file's problem and no other's. */
 static dlpk_status spool_member(scan *s, struct archive_entry *entry, dlpk_tree_file *file,
                                 dlpk_error *error)
@@ -114,6 +123,8 @@ static dlpk_status spool_member(scan *s, struct archive_entry *entry, dlpk_tree_
         if (file->extent.size > limit)
             return fail_too_large(s, file, error);
     }
+    if (size == 0 && archive_entry_sparse_count(entry) > 0)
+        return fill_last_hole(s, (uint64_t)archive_entry_size(entry), &file->extent, error);
     if (size == 0)
         return DLPK_OK;
     if (size == ARCHIVE_FATAL || !s->is_zip)
@@ -152,6 +163,14 @@ static char *keep_path(scan *s, const char *folder, int folder_size, const char 
     return dlpk_tree_keep(s->tree, path, error);
 }
 
+/* A zip has local times, which libarchive reads in this machine's zone. All zones are whole
+ * quarters of an hour apart. */
+static uint64_t time_of(const scan *s, struct archive_entry *entry)
+{
+    uint64_t seconds = (uint64_t)archive_entry_mtime(entry);
+    return s->is_zip ? seconds % (15 * 60) : seconds;
+}
+
 static dlpk_status add_member(scan *s, struct archive_entry *entry, dlpk_error *error)
 {
     const char *name = archive_entry_pathname(entry);
@@ -164,7 +183,7 @@ static dlpk_status add_member(scan *s, struct archive_entry *entry, dlpk_error *
         .file = {path, s->name, path, .extent = {s->extent.store, .offset = s->extent.offset}},
         .is_hard_link = archive_entry_hardlink(entry) != NULL,
     };
-    s->tree->digest += dlpk_checksum(path, strlen(path), (uint64_t)archive_entry_mtime(entry));
+    s->tree->digest += dlpk_checksum(path, strlen(path), time_of(s, entry));
     member.file.position = s->members.size / sizeof member;
     const char *link =
         member.is_hard_link ? archive_entry_hardlink(entry) : archive_entry_symlink(entry);
@@ -201,6 +220,17 @@ static dlpk_status note_gap(scan *s, la_int64_t start, dlpk_error *error)
     return DLPK_OK;
 }
 
+/* After any other warning about a tar's header, the name or size that we get may be a stand-in.
+ * A zip's member is held to its checksum. */
+static bool is_harmless_warning(const scan *s)
+{
+    static const char *const topics[] = {"be converted", "acl", "xattr", "selinux", "time"};
+    for (size_t i = 0; i < DLPK_COUNT(topics); i++)
+        if (strcasestr(cause_of_failure(s), topics[i]))
+            return true;
+    return s->is_zip;
+}
+
 static dlpk_status read_members(scan *s, dlpk_error *error)
 {
     for (;;) {
@@ -212,7 +242,7 @@ static dlpk_status read_members(scan *s, dlpk_error *error)
             return fail_damaged(s, "its end marker is missing", error);
         if (result == ARCHIVE_EOF)
             return DLPK_OK;
-        if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
+        if (result != ARCHIVE_OK && (result != ARCHIVE_WARN || !is_harmless_warning(s)))
             return fail_damaged(s, cause_of_failure(s), error);
         DLPK_TRY(note_gap(s, before, error));
         DLPK_TRY(add_member(s, entry, error));
@@ -230,7 +260,8 @@ static dlpk_status open_archive(scan *s, dlpk_error *error)
         archive_read_support_format_zip_seekable(archive);
         archive_read_set_seek_callback(archive, on_seek);
     } else {
-        /* Not "all", which would start other programs. */
+        /* Not "all", which would start other programs. These do so only where libarchive was built
+         * without their libraries. */
         archive_read_support_filter_bzip2(archive);
         archive_read_support_filter_xz(archive);
         archive_read_support_filter_zstd(archive);
