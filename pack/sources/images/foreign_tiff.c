@@ -15,6 +15,7 @@ typedef struct input {
 
 /* libtiff before 4.5 reports only through handlers for the whole process. */
 static _Thread_local char complaint[MESSAGE_SIZE];
+static _Thread_local bool has_lost_tag;
 
 bool dlpk_is_tiff(const uint8_t *data, size_t size)
 {
@@ -32,12 +33,34 @@ DLPK_PRINTF(2, 0) static void note_error(const char *module, const char *format,
         vsnprintf(complaint, sizeof complaint, format, arguments);
 }
 
-/* The fax and JPEG decoders only warn when they make pixels up. */
+/* These decoders only warn when they make pixels up. */
+static bool tells_of_wrong_pixels(const char *module, const char *text)
+{
+    static const char *const decoders[] = {"Fax", "JPEGLib", "LibJpeg", "PackBits", "JBIG"};
+    for (size_t i = 0; module && i < DLPK_COUNT(decoders); i++)
+        if (strncmp(module, decoders[i], strlen(decoders[i])) == 0)
+            return true;
+    return strstr(text, "Improper JPEG") != NULL;
+}
+
+/* libtiff goes on without a tag that it cannot read. Without its palette, a picture turns grey. */
+static bool tells_of_lost_tag(const char *text)
+{
+    static const char *const needed[] = {"ColorMap", "Photometric", "Predictor", "FillOrder"};
+    for (size_t i = 0; i < DLPK_COUNT(needed); i++)
+        if (strstr(text, needed[i]) && strcasestr(text, "ignor"))
+            return true;
+    return false;
+}
+
 DLPK_PRINTF(2, 0)
 static void note_warning(const char *module, const char *format, va_list arguments)
 {
-    if (module && (strncmp(module, "Fax", 3) == 0 || strcmp(module, "JPEGLib") == 0))
-        note_error(module, format, arguments);
+    char text[MESSAGE_SIZE];
+    vsnprintf(text, sizeof text, format, arguments);
+    has_lost_tag |= tells_of_lost_tag(text);
+    if (!complaint[0] && (has_lost_tag || tells_of_wrong_pixels(module, text)))
+        memcpy(complaint, text, sizeof text);
 }
 
 static void set_handlers(void)
@@ -81,6 +104,19 @@ static int close_nothing(thandle_t handle)
 static toff_t size_of(thandle_t handle)
 {
     return ((const input *)handle)->job->size;
+}
+
+/* Without a mapping, libtiff 4.5 refuses most sizes of uncompressed tiles. */
+static int map(thandle_t handle, void **start, toff_t *size)
+{
+    *start = (void *)((const input *)handle)->job->data;
+    *size = size_of(handle);
+    return 1;
+}
+
+static void unmap_nothing(thandle_t handle, void *start, toff_t size)
+{
+    (void)handle, (void)start, (void)size;
 }
 
 static dlpk_status fail_damaged(dlpk_error *error)
@@ -137,6 +173,42 @@ static void drop_alpha(uint8_t *pixels, size_t count, size_t channels, bool appl
     }
 }
 
+typedef struct conversion {
+    TIFFRGBAImage image; /* first, so that the library's pointer leads to the whole */
+    tileContigRoutine put;
+    uint16_t rows_at_once; /* more than one where they share their chroma */
+} conversion;
+
+/* Several of libtiff's routines lose their place after the first row of a tile that juts out of
+ * the picture, so they get one row at a time. */
+static void put_tile(TIFFRGBAImage *image, uint32_t *to, uint32_t x, uint32_t y, uint32_t width,
+                     uint32_t height, int32_t from_gap, int32_t to_gap, unsigned char *from)
+{
+    const conversion *c = (const conversion *)image;
+    ptrdiff_t from_step = TIFFVTileSize(image->tif, c->rows_at_once);
+    for (uint32_t row = 0; row < height; row += c->rows_at_once, from += from_step)
+        c->put(image, to + (ptrdiff_t)row * ((ptrdiff_t)width + to_gap), x, y + row, width,
+               DLPK_MIN(c->rows_at_once, height - row), from_gap, to_gap, from);
+}
+
+static void mend_tiles(conversion *c)
+{
+    if (!TIFFIsTiled(c->image.tif) || !c->image.isContig)
+        return;
+    uint16_t across;
+    c->rows_at_once = 1;
+    if (c->image.photometric == PHOTOMETRIC_YCBCR)
+        TIFFGetFieldDefaulted(c->image.tif, TIFFTAG_YCBCRSUBSAMPLING, &across, &c->rows_at_once);
+    c->put = c->image.put.contig;
+    c->image.put.contig = put_tile;
+}
+
+static void invert(uint8_t *levels, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        levels[i] = 255 - levels[i];
+}
+
 static dlpk_status read_pixels(TIFFRGBAImage *image, bool alpha_applied,
                                const dlpk_foreign_job *job)
 {
@@ -155,19 +227,25 @@ static dlpk_status read_pixels(TIFFRGBAImage *image, bool alpha_applied,
     if (!TIFFRGBAImageGet(image, (uint32_t *)pixels, image->width, image->height) || complaint[0])
         return fail_damaged(job->error);
     drop_alpha(pixels, count, (size_t)channels, alpha_applied);
+    /* libtiff takes grey in planes for RGB. */
+    if (image->photometric == PHOTOMETRIC_MINISWHITE && !image->isContig)
+        invert(pixels, count);
     return DLPK_OK;
 }
 
 static dlpk_status read_page(TIFF *tiff, const dlpk_foreign_job *job)
 {
     char cause[MESSAGE_SIZE];
-    TIFFRGBAImage image;
+    conversion c;
+    if (has_lost_tag)
+        return fail_damaged(job->error);
     DLPK_TRY(check_kind(tiff, job));
     bool alpha_applied = leave_alpha_unapplied(tiff);
-    if (!TIFFRGBAImageOK(tiff, cause) || !TIFFRGBAImageBegin(&image, tiff, 1, cause))
+    if (!TIFFRGBAImageOK(tiff, cause) || !TIFFRGBAImageBegin(&c.image, tiff, 1, cause))
         return fail_kind(cause, job->error);
-    dlpk_status status = read_pixels(&image, alpha_applied, job);
-    TIFFRGBAImageEnd(&image);
+    mend_tiles(&c);
+    dlpk_status status = read_pixels(&c.image, alpha_applied, job);
+    TIFFRGBAImageEnd(&c.image);
     return status;
 }
 
@@ -176,9 +254,10 @@ dlpk_status dlpk_tiff_decode(const dlpk_foreign_job *job)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_handlers);
     complaint[0] = '\0';
+    has_lost_tag = false;
     input in = {job, 0};
-    TIFF *tiff = TIFFClientOpen("TIFF", "rm", &in, read_bytes, write_nothing, seek, close_nothing,
-                                size_of, NULL, NULL);
+    TIFF *tiff = TIFFClientOpen("TIFF", "r", &in, read_bytes, write_nothing, seek, close_nothing,
+                                size_of, map, unmap_nothing);
     if (!tiff)
         return fail_damaged(job->error);
     dlpk_status status = read_page(tiff, job);
