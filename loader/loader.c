@@ -17,7 +17,7 @@ struct dlpk_loader {
     dlpk_ring *ring;
 
     /* The threads read the recipe all the time, so what changes keeps out of its cache lines. */
-    _Alignas(64) dlpk_course course;
+    _Alignas(DLPK_CACHE_LINE) dlpk_course course;
     dlpk_renditions *waiting_pipelines; /* from a setter, or NULL */
     uint64_t first_asked_ns, waited_ns;
 };

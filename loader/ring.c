@@ -5,7 +5,7 @@
 
 /* Padded, as each thread keeps writing to its own. */
 typedef struct thread_state {
-    _Alignas(64) dlpk_tools tools;
+    _Alignas(DLPK_CACHE_LINE) dlpk_tools tools;
     dlpk_io_watch watch;
 } thread_state;
 
@@ -19,7 +19,8 @@ struct dlpk_ring {
     dlpk_scout *scout;
     _Atomic uint64_t first_wanted; /* drafts with a lower serial number are given up */
 
-    _Alignas(64) uint32_t oldest; /* the open drafts follow one another from this one */
+    _Alignas(
+        DLPK_CACHE_LINE) uint32_t oldest; /* the open drafts follow one another from this one */
     uint32_t open_count;
     uint64_t serial;
     uint64_t batches, samples, skipped, mixing_ns, gpu_wait_ns;

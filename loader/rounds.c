@@ -14,7 +14,7 @@ struct dlpk_rounds {
     dlpk_deck deck;
     dlpk_round kept[KEPT_ROUNDS];
     size_t oldest;
-    _Alignas(64) pthread_rwlock_t lock;
+    _Alignas(DLPK_CACHE_LINE) pthread_rwlock_t lock;
 };
 
 dlpk_status dlpk_rounds_create(dlpk_dataset *dataset, const dlpk_selection *selection,

@@ -4,7 +4,7 @@
 
 /* Its thread alone takes the mutex, but for the moment of a copy. */
 typedef struct track_state {
-    _Alignas(64) pthread_mutex_t mutex;
+    _Alignas(DLPK_CACHE_LINE) pthread_mutex_t mutex;
     uint64_t count; /* of the spans ever noted */
 } track_state;
 
