@@ -1,10 +1,12 @@
 # make           the command, both libraries and the examples, in build/
 # make python    the Python package, to import from build/python; `pip install .` installs it
+# make wheel     a wheel that carries its libraries, and the source package, in dist/
 # make demo      pack a picture set (or DATA=folder), train on it and run the benchmark
 # make bench-peers   compare with other loaders; PEERS="--help" passes options, DATA names the data
 # make bench-kernels   time each CPU kernel at each level; KERNELS="--help" passes options
 # make test      the tests; TESTS="tests/codec -k crop" passes arguments to pytest
 # make fuzz      each fuzz target for FUZZ_SECONDS; FUZZ="jpeg filter" picks some
+# make test-arm64, test-clang, test-bare   on other platforms; see docs/install.md
 # make gpu-kit   one folder, build/gpu-kit, that checks and times dlpack on a machine with a GPU
 # make lint      formatting and static analysis; `make format` mends the formatting
 # make install   into PREFIX, below DESTDIR; `make uninstall` takes it away again
@@ -18,6 +20,8 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
 LIBDIR ?= $(PREFIX)/lib
+# Programs find a library in /usr/local only through the linker's cache, which is root's to renew.
+LDCONFIG ?= $(if $(DESTDIR)$(filter-out 0,$(shell id -u)),,-PATH="$$PATH:/sbin" ldconfig)
 # Full debugging information for instrumented kernels takes minutes to compile.
 CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 PYTHON ?= python3
@@ -73,7 +77,7 @@ PACKAGE_FILES := $(addprefix $(BUILD)/,$(wildcard python/dlpk/*.py*) python/dlpk
 
 ROOMS := $(wildcard include base format codec transform loader pack unpack bench cli python examples \
 	tests)
-C_FILES = $(shell find $(ROOMS) -name '*.[ch]' -o -name '*.cu')
+C_FILES = $(shell find $(ROOMS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cpp')
 TYPED_PYTHON_FILES = $(shell find $(filter-out tests,$(ROOMS)) scripts -name '*.py')
 
 # A make that starts after packages are installed sees them. It is parallel unless told otherwise.
@@ -208,8 +212,8 @@ bench-kernels:
 	@$(MAKE) -s $(JOBS) $(BUILD)/bench/kernels
 	@$(BUILD)/bench/kernels $(KERNELS)
 
-PYTEST = DLPK_BUILD=$(BUILD) DLPK_SANITIZE=$(SANITIZE) $(VENV)/bin/python -m pytest -q \
-	--numprocesses auto --maxprocesses 8 --dist loadfile
+PYTEST_PROGRAM = $(VENV)/bin/python -m pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
+PYTEST = DLPK_BUILD=$(BUILD) DLPK_SANITIZE=$(SANITIZE) $(PYTEST_PROGRAM)
 
 test:
 	@scripts/install-packages build python test
@@ -262,16 +266,20 @@ install: $(BUILD)/dlpack $(BUILD)/libdlpk.a $(BUILD)/libdlpk.so
 	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
 		-e 's|@VERSION@|$(VERSION)|' -e 's|@PACKAGES@|$(LIB_PACKAGES)|' dlpk.pc.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/dlpk.pc"
+	$(LDCONFIG)
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/dlpack" "$(DESTDIR)$(INCLUDEDIR)/dlpk.h"
 	for name in libdlpk.a libdlpk.so $(SONAME) libdlpk.so.$(VERSION) pkgconfig/dlpk.pc; do \
 		rm -f "$(DESTDIR)$(LIBDIR)/$$name"; done
+	$(LDCONFIG)
 
 clean:
 	rm -rf build
 
+-include scripts/wheel/wheel.mk
 -include tests/cuda/kit/kit.mk
+-include tests/platforms/platforms.mk
 -include tests/faults/faults.mk
 -include tests/fuzz/fuzz.mk
 -include $(patsubst %.o,%.d,$(call objects,$(ALL_SOURCES))) $(FATBIN:.fatbin=.d)

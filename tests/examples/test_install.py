@@ -11,16 +11,6 @@ pytestmark = pytest.mark.skipif(
     bool(os.environ.get("DLPK_SANITIZE")), reason="sanitizer builds are not installed"
 )
 
-CPP_PROGRAM = """
-#include <dlpk.h>
-#include <iostream>
-int main() {
-    dlpk_loader_options options = DLPK_LOADER_OPTIONS_INIT;
-    std::cout << dlpk_version();
-    return options.struct_size != sizeof options;
-}
-"""
-
 
 def run(*command, env=None, **options):
     # The options of a make that runs these tests are not meant for the one that they start.
@@ -37,7 +27,7 @@ def output_of(*command, **options):
 @pytest.fixture(scope="module")
 def make(pytestconfig, build):
     root = pytestconfig.rootpath
-    return ["make", "-s", "-C", root, f"BUILD={os.path.relpath(build, root)}"]
+    return ["make", "-s", "-C", root, f"BUILD={os.path.relpath(build, root)}", "LDCONFIG="]
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +54,18 @@ def test_a_c_program_builds_and_runs(prefix, pytestconfig, tmp_path, static):
     output_of(prefix / "bin" / "dlpack", "verify", tmp_path / "out.dlpk")
 
 
-def test_a_cpp_program_builds_and_runs(prefix, tmp_path):
-    (tmp_path / "main.cpp").write_text(CPP_PROGRAM)
+def test_the_cpp_trainer_builds_and_learns(prefix, pytestconfig, tmp_path):
+    root, command = pytestconfig.rootpath, prefix / "bin" / "dlpack"
     flags = ["-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    output_of("c++", "main.cpp", *flags, *pkg_config(prefix, "--cflags", "--libs"), cwd=tmp_path)
-    version = output_of(tmp_path / "a.out", env={"LD_LIBRARY_PATH": str(prefix / "lib")})
-    assert [version] == pkg_config(prefix, "--modversion")
+    flags += pkg_config(prefix, "--cflags", "--libs")
+    output_of("c++", root / "examples/train.cpp", *flags, cwd=tmp_path)
+    output_of(command, "unpack", root / "tests/golden/v1-images.dlpk", "-o", tmp_path / "pictures")
+    output_of(command, "build", tmp_path / "pictures", "-o", tmp_path / "a.dlpk")
+    env = {"LD_LIBRARY_PATH": str(prefix / "lib")}
+    log = output_of(tmp_path / "a.out", tmp_path / "a.dlpk", env=env)
+    losses = [float(loss) for loss in re.findall(r": 4 images, loss (.*)", log)]
+    assert len(losses) == 10 and losses[-1] < 0.9 * losses[0]
+    assert pkg_config(prefix, "--modversion")[0] in output_of(command, "--version").split()
 
 
 def test_the_shared_library_exports_the_header_and_no_more(prefix):

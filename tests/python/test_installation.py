@@ -1,6 +1,10 @@
-"""Real installs into fresh environments. They take minutes, so DLPK_TEST_INSTALL asks for them."""
+"""Real installs into fresh environments. They take minutes, so DLPK_TEST_INSTALL asks for them.
+
+All share one compilation. `make test-bare` tries the routes that need their own, in a bare system.
+"""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,15 +16,7 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get("DLPK_TEST_INSTALL"), reason="slow; set DLPK_TEST_INSTALL=1"
 )
 ROOT = Path(__file__).resolve().parents[2]
-
-USE = """
-import importlib.metadata, pathlib, dlpk
-with dlpk.Writer("a.dlpk", {"image": "image"}) as writer:
-    writer.add(image=[[1, 2], [3, 4]])
-assert next(iter(dlpk.Loader("a.dlpk")))["image"].sum() == 30
-assert importlib.metadata.version("dlpk") == dlpk.__version__
-print(*(path.name for path in pathlib.Path(dlpk.__file__).parent.iterdir()))
-"""
+MAIN_JOB = ROOT / "tests/platforms/main_job.py"
 
 
 def call(*command, cwd=None, **variables):
@@ -48,7 +44,9 @@ def source(tmp_path_factory):
     """The project as its source distribution has it, which proves that to be complete."""
     folder = tmp_path_factory.mktemp("sdist")
     shutil.copytree(
-        ROOT, folder / "checkout", ignore=shutil.ignore_patterns("build", ".*", "*.egg-info")
+        ROOT,
+        folder / "checkout",
+        ignore=shutil.ignore_patterns("build", "dist", ".*", "*.egg-info"),
     )
     succeed(sys.executable, "-m", "build", "--sdist", "--outdir", folder, folder / "checkout")
     (archive,) = folder.glob("dlpk-*.tar.gz")
@@ -65,11 +63,38 @@ def programs(tmp_path):
 @pytest.mark.parametrize("how", [["."], ["-e", "."]], ids=["plain", "editable"])
 def test_pip_installs_the_package_and_the_command(source, programs, tmp_path, how):
     succeed(programs / "pip", "install", *how, cwd=source)
-    files = succeed(programs / "python", "-c", USE, cwd=tmp_path).split()
-    assert {"py.typed", "_native.pyi", "_native.abi3.so"} <= set(files)
-    assert "image" in succeed(programs / "dlpack", "info", tmp_path / "a.dlpk")
+    succeed(programs / "python", MAIN_JOB, programs / "dlpack", cwd=tmp_path)
     installed = succeed(programs / "pip", "list", "--format=freeze").split()
     assert {line.split("==")[0] for line in installed} - {"pip", "setuptools"} == {"dlpk", "numpy"}
+
+
+def test_the_source_package_lacks_no_file(source):
+    if not (ROOT / ".git").exists():
+        pytest.skip("only a checkout knows its files")
+    tracked = succeed("git", "ls-files", "-z", cwd=ROOT).strip("\0").split("\0")
+    assert [name for name in tracked if name[0] != "." and not (source / name).exists()] == []
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-query"), reason="the licences come from dpkg")
+def test_the_wheel_carries_its_libraries_and_their_licences(source, tmp_path):
+    succeed("make", "wheel", cwd=source)
+    (wheel,) = source.glob("dist/dlpk-*-abi3-manylinux*.whl")
+    # With --target, as with --user, the package is not where the interpreter keeps its own.
+    site = tmp_path / "site"
+    succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wheel)
+    job = succeed(sys.executable, MAIN_JOB, site / "bin/dlpack", cwd=tmp_path, PYTHONPATH=site)
+    assert str(site) in job
+
+    linked = succeed("ldd", site / "dlpk/dlpack", site / "dlpk/_native.abi3.so")
+    found = re.findall(r"(\S+)\.so\S* => (.*)", linked)
+    outside = {name for name, path in found if not path.startswith(str(site))}
+    assert "libc" in outside
+    assert outside <= {"libc", "libm", "libz", "libexpat", "libgcc_s", "libstdc++"}  # manylinux's
+
+    (licences,) = site.glob("*.dist-info/licenses/bundled")
+    listed = re.findall(r"^(\S+)=", (licences / "README").read_text(), re.MULTILINE)
+    assert {"libarchive", "libjpeg-turbo", "libwebp", "tiff", "xxhash"} <= set(listed)
+    assert all((licences / f"{name}.copyright").stat().st_size > 0 for name in listed)
 
 
 def test_a_missing_library_gets_advice(source, programs, tmp_path):
