@@ -1,6 +1,7 @@
 #include "format/remote/http.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -67,12 +68,36 @@ dlpk_status dlpk_http_create(dlpk_http **out, dlpk_error *error)
     return status;
 }
 
+/* Releases of libcurl such as 7.85 raise SIGPIPE when a TLS connection was reset, and that ends
+ * most programs. It is held back while libcurl runs, and then dropped. */
+typedef struct pipe_guard {
+    sigset_t held, before;
+} pipe_guard;
+
+static void hold_sigpipe(pipe_guard *guard)
+{
+    sigemptyset(&guard->held);
+    sigaddset(&guard->held, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &guard->held, &guard->before);
+}
+
+static void drop_sigpipe(const pipe_guard *guard)
+{
+    if (sigismember(&guard->before, SIGPIPE))
+        return;
+    sigtimedwait(&guard->held, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_UNBLOCK, &guard->held, NULL);
+}
+
 /* Closing one that the parent made would end the parent's TLS session. */
 static void close_connection(const dlpk_curl *curl, connection *link)
 {
     if (link->process == getpid()) {
+        pipe_guard guard;
+        hold_sigpipe(&guard);
         curl->easy_cleanup(link->easy);
         curl->multi_cleanup(link->multi);
+        drop_sigpipe(&guard);
     }
     free(link);
 }
@@ -335,8 +360,11 @@ static dlpk_status perform(const dlpk_curl *curl, connection *link, exchange *e)
     *link->detail = '\0';
     if (curl->multi_add_handle(link->multi, link->easy) != CURLM_OK)
         return dlpk_fail_memory(e->error);
+    pipe_guard guard;
+    hold_sigpipe(&guard);
     dlpk_status status = drive(curl, link, e, &code);
     curl->multi_remove_handle(link->multi, link->easy);
+    drop_sigpipe(&guard);
     DLPK_TRY(status);
     DLPK_TRY(e->status);
     if (code != CURLE_OK && !e->is_abandoned)

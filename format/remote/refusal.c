@@ -27,6 +27,7 @@ static const known_code known_codes[] = {
     {"InvalidObjectState", EIO, "the object is archived; restore it first"},
     {"AuthorizationHeaderMalformed", EACCES,
      "the signature names the wrong region; set AWS_REGION"},
+    {"IllegalLocationConstraintException", EIO, "the bucket is in another region; set AWS_REGION"},
     {"PermanentRedirect", EIO,
      "the bucket is at another endpoint; check AWS_REGION and AWS_ENDPOINT_URL"},
 };
@@ -41,6 +42,18 @@ bool dlpk_refusal_is_expiry(const dlpk_reply *reply)
     dlpk_piece code = code_of(reply);
     return dlpk_piece_is(code, "ExpiredToken") || dlpk_piece_is(code, "TokenRefreshRequired") ||
            dlpk_piece_is(code, "InvalidToken") || dlpk_piece_is(code, "InvalidAccessKeyId");
+}
+
+/* AWS's own clients try again after these, whatever the status. */
+static bool is_passing(dlpk_piece code)
+{
+    static const char *const codes[] = {"RequestTimeout", "SlowDown", "RequestLimitExceeded",
+                                        "BandwidthLimitExceeded", "PriorRequestNotComplete"};
+    for (size_t i = 0; i < DLPK_COUNT(codes); i++) {
+        if (dlpk_piece_is(code, codes[i]))
+            return true;
+    }
+    return memmem(code.text, code.size, "Throttl", 7) != NULL;
 }
 
 static known_code interpret(const dlpk_reply *reply, const dlpk_aws_keys *keys)
@@ -74,7 +87,7 @@ dlpk_status dlpk_refusal_explain(dlpk_reply *reply, const dlpk_aws_keys *keys, d
 {
     long status = reply->status;
     reply->may_pass = status == 408 || status == 429 || (status >= 500 && status != 501) ||
-                      dlpk_piece_is(code_of(reply), "RequestTimeout");
+                      is_passing(code_of(reply));
     known_code found = interpret(reply, keys);
     bool names_keys = found.number == EACCES && keys && keys->id;
     return dlpk_fail_remote(error, found.number, "%s (HTTP %ld%s%s%s%s)", found.meaning, status,

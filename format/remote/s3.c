@@ -167,13 +167,19 @@ static bool goes_into_host(const dlpk_s3 *s3, const dlpk_url *endpoint, dlpk_pie
            bucket.size >= 3 && *bucket.text != '-' && bucket.text[bucket.size - 1] != '-';
 }
 
+static const char *domain_of(const char *region)
+{
+    if (strncmp(region, "cn-", 3) == 0)
+        return "amazonaws.com.cn";
+    return strncmp(region, "eusc-", 5) == 0 ? "amazonaws.eu" : "amazonaws.com";
+}
+
 char *dlpk_s3_address(const dlpk_s3 *s3, const dlpk_url *url, const char *region, const char *query,
                       dlpk_error *error)
 {
     char usual[128];
-    snprintf(usual, sizeof usual, "https://s3%s%s.%.63s.amazonaws.com%s",
-             s3->uses_fips ? "-fips" : "", s3->uses_dualstack ? ".dualstack" : "", region,
-             strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
+    snprintf(usual, sizeof usual, "https://s3%s%s.%.63s.%s", s3->uses_fips ? "-fips" : "",
+             s3->uses_dualstack ? ".dualstack" : "", region, domain_of(region));
     const char *base = s3->endpoint ? s3->endpoint : usual;
     dlpk_url endpoint = dlpk_url_split(base);
     bool is_virtual = goes_into_host(s3, &endpoint, url->host);

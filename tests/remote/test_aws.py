@@ -139,6 +139,7 @@ def test_keys_region_and_signature_are_botocores(probe, files, monkeypatch, vari
         ("with.dots", {}),
         ("Old_Name", {}),
         ("bucket", {"AWS_DEFAULT_REGION": "cn-north-1"}),
+        ("bucket", {"AWS_DEFAULT_REGION": "eusc-de-east-1"}),
         ("bucket", {"AWS_DEFAULT_REGION": "us-gov-west-1", "AWS_USE_FIPS_ENDPOINT": "true"}),
         ("bucket", {"AWS_USE_DUALSTACK_ENDPOINT": "true"}),
         ("bucket", {"AWS_PROFILE": "own"}),
@@ -252,6 +253,7 @@ LOCATIONS = """
         alias ROOT/;
     }
     location = /endless { return 200 "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a</NextContinuationToken></ListBucketResult>"; }
+    location ~ ^/coded/(.*) { return 400 "<Error><Code>$1</Code></Error>"; }
     location = /console { return 200 "<html>"; }
 """  # noqa: E501
 
@@ -270,6 +272,20 @@ def test_a_buckets_region_is_learnt_once(probe, store, content, bucket, status):
     store.take_requests()
     assert probe.read(f"s3://{bucket}/data", AWS_ENDPOINT_URL=store.url, **KEYS) == content
     assert [r["status"] for r in store.take_requests()] == [status] + [206] * 6
+
+
+@pytest.mark.parametrize(
+    "code, tries, words",
+    [
+        ("ThrottlingException", 2, "overloaded"),
+        ("RequestLimitExceeded", 2, "overloaded"),
+        ("IllegalLocationConstraintException", 1, "AWS_REGION"),
+    ],
+)
+def test_the_code_decides_whether_a_bad_request_is_made_again(probe, store, code, tries, words):
+    store.take_requests()
+    message = probe.failure(f"s3://coded/{code}", AWS_ENDPOINT_URL=store.url, DLPK_HTTP_RETRIES=1)
+    assert words in message and len(store.take_requests()) == tries
 
 
 def test_signatures_and_tokens_stay_with_the_endpoint(probe, store, content):
