@@ -144,6 +144,7 @@ dlpk_status dlpk_libjpeg_begin(dlpk_libjpeg_input *input, const uint8_t *data, s
     input->jpeg.err = dlpk_libjpeg_trap_init(&input->trap);
     DLPK_LIBJPEG_CATCH(&input->trap, error);
     jpeg_create_decompress(&input->jpeg);
+    input->jpeg.mem->max_memory_to_use = 0; /* whatever $JPEGMEM says */
     input->jpeg.src = &input->source;
     jpeg_read_header(&input->jpeg, TRUE);
     return jpeg_has_multiple_scans(&input->jpeg) ? limit_scans(data, size, error) : DLPK_OK;

@@ -41,6 +41,7 @@ static void create_output(jpeg_output *output, struct jpeg_error_mgr *errors)
 {
     output->jpeg.err = errors;
     jpeg_create_compress(&output->jpeg);
+    output->jpeg.mem->max_memory_to_use = 0; /* whatever $JPEGMEM says */
     output->destination = (struct jpeg_destination_mgr){
         .init_destination = make_room,
         .empty_output_buffer = on_full,

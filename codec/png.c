@@ -1,9 +1,9 @@
 /* PNG through libpng. */
-#include <png.h>
 #include <string.h>
 
 #include "codec/exif.h"
 #include "codec/formats.h"
+#include "codec/png_library.h"
 
 #define CUT_SHORT "the PNG is cut short" DLPK_FETCH_AGAIN
 
@@ -80,13 +80,6 @@ static void on_error(png_structp png, const char *cause)
                               "the PNG is damaged (%s)" DLPK_FETCH_AGAIN, cause));
 }
 
-/* libpng warns of nothing that touches the pixels. */
-static void on_warning(png_structp png, const char *cause)
-{
-    (void)png;
-    (void)cause;
-}
-
 /* The handlers are set afterwards, as on_error cannot serve before `stream->png` is known. */
 static dlpk_status adopt(png_stream *stream, png_structp png, dlpk_error *error)
 {
@@ -94,7 +87,7 @@ static dlpk_status adopt(png_stream *stream, png_structp png, dlpk_error *error)
     stream->header = png_create_info_struct(png);
     if (!stream->header)
         return dlpk_fail_memory(error);
-    png_set_error_fn(png, stream, on_error, on_warning);
+    png_set_error_fn(png, stream, on_error, dlpk_png_on_warning);
     return DLPK_OK;
 }
 
@@ -113,15 +106,14 @@ static void read_bytes(png_structp png, uint8_t *out, size_t size)
 static dlpk_status begin_reading(png_stream *stream, const dlpk_image *image, bool grey_as_rgb,
                                  dlpk_error *error)
 {
-    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, on_warning);
+    png_structp png =
+        png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, dlpk_png_on_warning);
     DLPK_TRY(adopt(stream, png, error));
     stream->next = image->data;
     stream->end = image->data + image->size;
     CATCH(stream, error);
     png_set_read_fn(png, stream, read_bytes);
-    /* Ancillary chunks are skipped unread, so neither their damage nor their size matters. */
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
-    png_set_chunk_malloc_max(png, 0);
+    dlpk_png_prepare_reading(png);
     png_read_info(png, stream->header);
     DLPK_TRY(dlpk_image_expect(
         image, png_get_image_width(png, stream->header), png_get_image_height(png, stream->header),
@@ -253,7 +245,8 @@ static void write_chunks(png_stream *stream, const dlpk_bitmap *bitmap, uint8_t 
 static dlpk_status write_file(png_stream *stream, const dlpk_bitmap *bitmap, uint8_t orientation,
                               dlpk_error *error)
 {
-    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, on_warning);
+    png_structp png =
+        png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, dlpk_png_on_warning);
     DLPK_TRY(adopt(stream, png, error));
     CATCH(stream, error);
     write_chunks(stream, bitmap, orientation);
