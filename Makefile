@@ -126,6 +126,7 @@ $(BUILD)/obj/fatbin-name: FORCE
 
 $(BUILD)/obj/loader/cuda/image.o: $(FATBIN) $(BUILD)/obj/fatbin-name
 $(BUILD)/obj/loader/cuda/image.o: BASE_FLAGS += $(if $(FATBIN),-DDLPK_FATBIN='"$(FATBIN)"' \
+	-DDLPK_CUDA_TARGETS='"$(BUILT_ARCHS:%=sm_%)"' \
 	-DDLPK_CUDA_TOOLKIT=$(shell "$(NVCC)" --version | sed -n 's/.*release \([0-9]*\).*/\1/p'))
 
 $(BUILD)/libdlpk.a: $(call objects,$(LIB_SOURCES))
@@ -277,6 +278,7 @@ uninstall:
 clean:
 	rm -rf build
 
+-include cli/extras.mk
 -include scripts/wheel/wheel.mk
 -include tests/cuda/kit/kit.mk
 -include tests/platforms/platforms.mk

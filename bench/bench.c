@@ -50,6 +50,25 @@ const char *dlpk_contender_title(dlpk_contender contender)
     return contenders[contender].title;
 }
 
+static bool has_row(const dlpk_bench_options *options, dlpk_contender contender, dlpk_cache cache)
+{
+    if (!options->contenders[contender])
+        return false;
+    if (!contenders[contender].is_loader)
+        return cache == DLPK_CACHE_WARM;
+    return options->caches[cache] &&
+           (cache != DLPK_CACHE_REMOTE || served_trial(options, contender));
+}
+
+size_t dlpk_bench_count_rows(const dlpk_bench_options *options, bool only_loaders)
+{
+    size_t count = 0;
+    for (dlpk_cache cache = 0; cache < DLPK_CACHE_COUNT; cache++)
+        for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++)
+            count += has_row(options, i, cache) && (contenders[i].is_loader || !only_loaders);
+    return count;
+}
+
 typedef struct bench {
     dlpk_testbed testbed;
     const dlpk_bench_listener *audience;
@@ -66,22 +85,11 @@ static dlpk_status choose_rows(const bench *b, dlpk_error *error)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "%s: the page cache cannot be dropped on %s; choose a --dir on a disk",
                          options->scratch_parent, report->machine.file_system);
-    const bool caches[] = {options->caches[DLPK_CACHE_WARM],
-                           options->caches[DLPK_CACHE_COLD] && !report->cache_stays,
-                           options->caches[DLPK_CACHE_REMOTE]};
-    for (dlpk_cache cache = 0; cache < DLPK_CACHE_COUNT; cache++) {
-        for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++) {
-            bool suits = contenders[i].is_loader ? caches[cache] : cache == DLPK_CACHE_WARM;
-            if (cache == DLPK_CACHE_REMOTE && !served_trial(options, i))
-                continue;
-            if (options->contenders[i] && suits)
+    for (dlpk_cache cache = 0; cache < DLPK_CACHE_COUNT; cache++)
+        for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++)
+            if (has_row(options, i, cache) && !(cache == DLPK_CACHE_COLD && report->cache_stays))
                 report->rows[report->row_count++] =
                     (dlpk_bench_row){.contender = i, .cache = cache};
-        }
-    }
-    if (report->row_count == 0)
-        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                         "none of these rows reads from a URL; choose files, shards or pack");
     return DLPK_OK;
 }
 

@@ -50,6 +50,9 @@ typedef struct dlpk_bench_options {
     const dlpk_file *trace; /* an empty file for the timeline of one more, untimed round; or NULL */
 } dlpk_bench_options;
 
+/* How many rows the options ask for. A run needs one, and a timeline one that is a loader's. */
+size_t dlpk_bench_count_rows(const dlpk_bench_options *options, bool only_loaders);
+
 /* The images that every contender gets. */
 typedef struct dlpk_workload {
     uint64_t source_images, skipped_images;

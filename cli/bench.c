@@ -11,12 +11,11 @@
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "format/remote/url.h"
-#include "transform/pipeline.h"
 
 /* Far beyond a processor's cache, yet about a minute's work for two cores. */
 enum { DEFAULT_BYTES = 400 * 1000 * 1000, DEFAULT_IMAGES = 50 * 1000 };
 enum { CACHE_NOT_GIVEN = -1, CACHE_BOTH, CACHE_WARM, CACHE_COLD };
-enum { DECODE_GPU, DECODE_CPU };
+enum { DECODE_NOT_GIVEN = -1, DECODE_GPU, DECODE_CPU };
 enum { ON_ERROR_STOP, ON_ERROR_SKIP };
 
 typedef struct bench_arguments {
@@ -26,16 +25,20 @@ typedef struct bench_arguments {
     bool scaled_decode, json, force, quiet;
 } bench_arguments;
 
-static bool parse(bench_arguments *given, int *count, char **arguments, int *exit_status)
+static bool parse(bench_arguments *given, dlpk_call *call, int *exit_status)
 {
+    const char *rows[DLPK_CONTENDER_COUNT + 1] = {0};
+    for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++)
+        rows[i] = dlpk_contender_name(i);
     const dlpk_option options[] = {
         {"pipeline", .value = "TEXT", .text = &given->pipeline,
-         .help = "default: 'random_resized_crop(224) | hflip'"},
+         .help = "the steps to apply, joined by |; default: 'random_resized_crop(224) | hflip'"},
         {"batch-size", .value = "N", .number = &given->batch_size, .least = 1, .most = 1 << 20,
-         .help = "default: 256"},
+         .help = "images in a batch; default: 256"},
         {"threads", 'j', .value = "N", .number = &given->threads, .least = 1,
-         .most = DLPK_MAX_THREADS, .help = "default: one for each processor"},
+         .most = DLPK_MAX_THREADS, .help = DLPK_THREADS_HELP},
         {"device", .value = "DEVICE", .text = &given->device,
+         .choices = (const char *[]){"cpu", "cuda", NULL},
          .help = "where batches go: cpu, cuda or one like cuda:1; default: cpu"},
         {"decode", .choice = &given->decode, .choices = (const char *[]){"gpu", "cpu", NULL},
          .help = "where the images for a GPU are decoded; default: gpu"},
@@ -43,21 +46,23 @@ static bool parse(bench_arguments *given, int *count, char **arguments, int *exi
          .help = "let the loaders decode large JPEGs at 1/2, 1/4 or 1/8 of their size"},
         {"repeats", .value = "N", .number = &given->repeats, .least = 1,
          .most = DLPK_BENCH_MAX_REPEATS, .help = "runs of each row; default: 3"},
-        {"size", .value = "BYTES", .text = &given->size,
+        {"size", .value = "SIZE", .text = &given->size,
          .help = "repeat or sample the source until the images fill this much, as in 1G"},
         {"images", .value = "N", .number = &given->images, .least = 1, .most = UINT32_MAX,
-         .help = "or until there are this many; without either, 400M or 50,000 images"},
+         .help = "repeat or sample it until there are this many images; without this or --size, "
+                 "400M or 50,000 images, whichever comes first"},
         {"progressive", .value = "PERCENT", .number = &given->progressive, .most = 100,
          .help = "make this share of the JPEGs progressive, without loss"},
         {"shuffle-buffer", .value = "N", .number = &given->shuffle_buffer, .least = 1,
          .most = 1 << 24, .help = "samples that the tar shards pass through; default: 1,000"},
-        {"rows", .value = "LIST", .text = &given->rows,
-         .help = "some of yardstick, files, shards, pack-libjpeg, pack, pack-chunks and packing, "
-                 "joined by commas"},
+        {"rows", .value = "LIST", .once = true, .text = &given->rows, .choices = rows,
+         .help = "the rows to measure: some of yardstick, files, shards, pack-libjpeg, pack, "
+                 "pack-chunks and packing, "
+                 "joined by commas; default: all"},
         {"cache", .choice = &given->cache,
          .choices = (const char *[]){"both", "warm", "cold", NULL},
          .help = "the states of the page cache to measure; default: both, or none with --url"},
-        {"dir", .value = "FOLDER", .written = true, .text = &given->dir,
+        {"dir", .value = "DIR", .written = true, .text = &given->dir,
          .help = "the disk to measure, with room for four times the size; default: $TMPDIR or "
                  "/var/tmp"},
         {"url", .value = "URL", .text = &given->url,
@@ -65,11 +70,12 @@ static bool parse(bench_arguments *given, int *count, char **arguments, int *exi
         {"on-error", .choice = &given->on_error, .choices = (const char *[]){"stop", "skip", NULL},
          .help = "what to do about a bad image; default: stop"},
         {"json", .flag = &given->json, .help = "print the results as JSON"},
-        {"html", .value = "FILE", .text = &given->html,
+        {"html", .value = "FILE", .written = true, .text = &given->html,
          .help = "also write the results as one page with charts"},
-        {"trace", .value = "FILE", .text = &given->trace,
+        {"trace", .value = "FILE", .written = true, .text = &given->trace,
          .help = "run each loader once more, and write a timeline that Perfetto opens"},
-        {"force", 'f', .flag = &given->force, .help = "replace those two files if they exist"},
+        {"force", 'f', .flag = &given->force,
+         .help = "replace the files of --html and --trace if they exist"},
         {"quiet", 'q', .flag = &given->quiet, .help = "print no progress"},
     };
     const dlpk_usage usage = {
@@ -85,7 +91,7 @@ static bool parse(bench_arguments *given, int *count, char **arguments, int *exi
         .options = options,
         .option_count = DLPK_COUNT(options),
     };
-    return dlpk_cli_parse(&usage, count, arguments, exit_status);
+    return dlpk_cli_parse(&usage, call, exit_status);
 }
 
 static int parse_size(const char *text, uint64_t *out)
@@ -133,17 +139,6 @@ static int parse_rows(const char *list, bool chosen[DLPK_CONTENDER_COUNT])
     }
 }
 
-/* A typing mistake should not come to light only after all the copying. */
-static int check_pipeline(const char *text)
-{
-    dlpk_error error;
-    dlpk_pipeline *pipeline;
-    if (dlpk_pipeline_create(text, (dlpk_pixel_format){0}, &pipeline, &error) != DLPK_OK)
-        return dlpk_cli_misuse("bench", "%s", error.message);
-    dlpk_pipeline_destroy(pipeline);
-    return DLPK_EXIT_DONE;
-}
-
 /* The layouts' paths go after it, and the report shows it. */
 static int check_url(const char *text)
 {
@@ -155,6 +150,20 @@ static int check_url(const char *text)
         return dlpk_cli_misuse("bench", "--url takes a folder's URL, without a login or a query");
     if (dlpk_url_check(text, &error) != DLPK_OK)
         return dlpk_cli_misuse("bench", "--url: %s", error.message);
+    return DLPK_EXIT_DONE;
+}
+
+/* Refuses options that would silently come to nothing. */
+static int check_sense(const bench_arguments *given, const dlpk_bench_options *options)
+{
+    if (given->decode == DECODE_GPU && options->device.type != DLPK_DEVICE_CUDA)
+        return dlpk_cli_misuse("bench", "--decode gpu needs --device cuda");
+    if (dlpk_bench_count_rows(options, false) == 0)
+        return dlpk_cli_misuse("bench",
+                               "none of these rows reads from a URL; choose files, shards or pack");
+    if (given->trace && dlpk_bench_count_rows(options, true) == 0)
+        return dlpk_cli_misuse("bench", "--trace shows loaders, and none of these rows runs one; "
+                                        "add files, shards or pack to --rows");
     return DLPK_EXIT_DONE;
 }
 
@@ -181,7 +190,7 @@ static int make_options(const bench_arguments *given, dlpk_bench_options *option
     };
     for (dlpk_contender i = 0; i < DLPK_CONTENDER_COUNT; i++)
         options->contenders[i] = !given->rows && (reads_disk || i != DLPK_CONTENDER_PACKING);
-    int exit_status = check_pipeline(given->pipeline);
+    int exit_status = dlpk_cli_check_pipeline("bench", given->pipeline);
     if (exit_status == DLPK_EXIT_DONE && given->size)
         exit_status = parse_size(given->size, &options->max_bytes);
     if (exit_status == DLPK_EXIT_DONE && given->device)
@@ -190,7 +199,7 @@ static int make_options(const bench_arguments *given, dlpk_bench_options *option
         exit_status = check_url(given->url);
     if (exit_status == DLPK_EXIT_DONE && given->rows)
         exit_status = parse_rows(given->rows, options->contenders);
-    return exit_status;
+    return exit_status == DLPK_EXIT_DONE ? check_sense(given, options) : exit_status;
 }
 
 /* A terminal gets a bar for each stage, and a log gets a line. */
@@ -215,17 +224,18 @@ static dlpk_status measure(const dlpk_bench_options *options, const bench_argume
 }
 
 /* The files are begun first, so that a wrong name costs no time. */
-static dlpk_status report_to(dlpk_bench_options options, const bench_arguments *given,
-                             dlpk_atomic_file *html, dlpk_atomic_file *trace, dlpk_error *error)
+static dlpk_status begin_files(const bench_arguments *given, dlpk_atomic_file *html,
+                               dlpk_atomic_file *trace, dlpk_error *error)
 {
     if (given->html)
         DLPK_TRY(dlpk_atomic_file_create(given->html, given->force, html, error));
-    if (given->trace)
-        DLPK_TRY(dlpk_atomic_file_create(given->trace, given->force, trace, error));
-    if (given->html && given->trace && dlpk_atomic_files_collide(html, trace))
-        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
-                         "%s is named for both --html and --trace; give each a file of its own",
-                         given->trace);
+    return given->trace ? dlpk_atomic_file_create(given->trace, given->force, trace, error)
+                        : DLPK_OK;
+}
+
+static dlpk_status report_to(dlpk_bench_options options, const bench_arguments *given,
+                             dlpk_atomic_file *html, dlpk_atomic_file *trace, dlpk_error *error)
+{
     options.trace = given->trace ? &trace->file : NULL;
     dlpk_bench_report report;
     DLPK_TRY(measure(&options, given, &report, error));
@@ -242,31 +252,44 @@ static int run(const dlpk_bench_options *options, const bench_arguments *given)
     dlpk_atomic_file html = {0}, trace = {0};
     dlpk_error error;
     dlpk_cli_catch_signals();
-    dlpk_status status = report_to(*options, given, &html, &trace, &error);
+    dlpk_status status = begin_files(given, &html, &trace, &error);
+    bool collide = given->html && given->trace &&
+                   (status == DLPK_OK ? dlpk_atomic_files_collide(&html, &trace)
+                                      : dlpk_same_file(given->html, given->trace));
+    if (status == DLPK_OK && !collide)
+        status = report_to(*options, given, &html, &trace, &error);
     dlpk_atomic_file_close(&html);
     dlpk_atomic_file_close(&trace);
-    return status == DLPK_OK ? DLPK_EXIT_DONE : dlpk_cli_fail(&error);
+    if (collide)
+        return dlpk_cli_misuse(
+            "bench", "%s is named for both --html and --trace; give each a file of its own",
+            given->trace);
+    if (status == DLPK_OK)
+        return DLPK_EXIT_DONE;
+    dlpk_cli_drop_advice(&error, ", or set collate to pad or list");
+    return dlpk_cli_fail(&error);
 }
 
-int dlpk_cli_bench(int count, char **arguments)
+int dlpk_cli_bench(dlpk_call *call)
 {
     /* /tmp is often kept in memory, where no cache can be cold. */
     const char *temporary = getenv("TMPDIR");
     bench_arguments given = {.pipeline = "random_resized_crop(224) | hflip",
                              .dir = temporary && *temporary ? temporary : "/var/tmp",
                              .cache = CACHE_NOT_GIVEN,
+                             .decode = DECODE_NOT_GIVEN,
                              .batch_size = 256,
                              .threads = dlpk_usable_processors(),
                              .shuffle_buffer = 1000,
                              .repeats = 3};
     int exit_status;
-    if (!parse(&given, &count, arguments, &exit_status))
+    if (!parse(&given, call, &exit_status))
         return exit_status;
     dlpk_bench_options options;
     exit_status = make_options(&given, &options);
     if (exit_status != DLPK_EXIT_DONE)
         return exit_status;
-    options.paths = (const char *const *)arguments;
-    options.path_count = (size_t)count;
+    options.paths = (const char *const *)call->arguments;
+    options.path_count = (size_t)call->count;
     return run(&options, &given);
 }

@@ -30,7 +30,7 @@ static const char *const encodings[] = {"keep",          "baseline", "jpeg", "we
                                         "webp-lossless", "raw",      NULL};
 static const char *const orders[] = {"shuffled", "source", NULL};
 
-static bool parse(int count, char **arguments, request *out, int *exit_status)
+static bool parse(dlpk_call *call, request *out, int *exit_status)
 {
     const char *kinds[DLPK_MAX_SOURCE_KINDS + 2] = {"auto"};
     for (size_t i = 0; dlpk_source_kind_at(i); i++)
@@ -52,19 +52,20 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
          "tell; may repeat",
          .texts = &out->columns},
         {"masks", 0, "DIR", "one PNG of class numbers for each image, matched by stem",
-         .text = &source->masks},
+         .once = true, .text = &source->masks},
         {"missing",
          .help = "for an image without labels, or labels without an image; the default is what "
                  "the source's own tools do",
          .choice = &missing, .choices = missing_rules},
-        {"split", 0, "NAME", "which part to pack, such as train or val", .text = &source->split},
+        {"split", 0, "NAME", "which split to pack, such as train or val", .once = true,
+         .text = &source->split},
         {"flip-pairs", 0, "LIST",
          "keypoints that a mirror swaps, as in 1-2,3-4, or none; default: from their names",
-         .text = &source->flip_pairs},
+         .once = true, .text = &source->flip_pairs},
         {"classes", 0, "PATH",
          "class names in order, from a text file with one a line or from another pack, so that "
          "train and val agree",
-         .text = &out->classes},
+         .once = true, .text = &out->classes},
         {"exif",
          .help = "whether photos are turned as their EXIF says; auto (the default) does, unless "
                  "the size that the labels state shows that they ignore it",
@@ -73,15 +74,16 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
          .help = "keep (the default) stores files as they are; baseline also puts progressive "
                  "JPEGs on the fast path, without loss; the others re-encode every image",
          .choice = &encode, .choices = encodings},
-        {"quality", 0, "N", "of lossy JPEG and WebP encoding, from 1 to 100 (default 90)",
+        {"quality", 0, "N",
+         "the quality of lossy JPEG and WebP encoding, from 1 to 100; default: 90",
          .number = &quality, .least = 1, .most = 100},
         {"max-side", 0, "N", "shrink images until their longer side is at most N",
          .number = &max_side, .least = 1, .most = DLPK_MAX_SIDE},
         {"min-side", 0, "N", "shrink images until their shorter side is at most N",
          .number = &min_side, .least = 1, .most = DLPK_MAX_SIDE},
-        {"max-pixels", 0, "N", "refuse images of more pixels than this (default 2^30)",
+        {"max-pixels", 0, "N", "refuse images of more pixels than this; default: 2^30",
          .number = &writer->max_pixels, .least = 1, .most = INT64_MAX},
-        {"filter", 0, "EXPR", "pack only the samples that pass, as in 'width >= 256'",
+        {"filter", 0, "EXPR", "pack only the samples that pass, as in 'width >= 256'", .once = true,
          .text = &out->build.filter},
         {"on-error", .help = "stop (the default) at a bad image, or skip and list it",
          .choice = &on_error, .choices = error_rules},
@@ -89,14 +91,15 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
          .help = "how samples lie on disk; shuffled (the default) mixes the classes, and "
                  "sample numbers stay the same",
          .choice = &order, .choices = orders},
-        {"seed", 0, "N", "of that shuffle (default 0)", .number = &writer->seed,
+        {"seed", 0, "N", "the seed of the order on disk; default: 0", .number = &writer->seed,
          .most = UINT64_MAX},
-        {"threads", 'j', "N", "default: all usable processors; the file is the same with any",
+        {"threads", 'j', "N",
+         "how many threads, which does not change the file; default: one for each usable processor",
          .number = &threads, .least = 1, .most = DLPK_MAX_THREADS},
         {"part", 0, "I/N|auto",
          "pack every Nth sample, from I on, as one of N parts; auto takes the rank that torchrun, "
          "mpirun or srun gives",
-         .text = &out->part},
+         .text = &out->part, .choices = (const char *[]){"auto", NULL}},
         {"resume", .help = "go on with an interrupted build; a finished one is left as it is",
          .flag = &out->build.resume},
         {"force", 'f', .help = "replace the output, once the new one is complete",
@@ -111,7 +114,7 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
                  "file. A SOURCE is a folder or a tar or zip archive: with a subfolder or tar for "
                  "each class, flat, or with COCO, VOC or YOLO labels, masks or a table. It may "
                  "also be WebDataset shards, as in 'train-{000..012}.tar', an FFCV .beton, or "
-                 "packs to merge. - is standard input.",
+                 "packs to merge. The SOURCE - is an archive on standard input.",
         .example = "dlpack build imagenet/train -o train.dlpk\n"
                    "dlpack build coco --split train -o coco-train.dlpk\n"
                    "dlpack build val.tar.gz -o val.dlpk --classes train.dlpk --min-side 256\n"
@@ -119,12 +122,8 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
         .options = options,
         .option_count = DLPK_COUNT(options),
     };
-    if (!dlpk_cli_parse(&usage, &count, arguments, exit_status))
+    if (!dlpk_cli_parse(&usage, call, exit_status))
         return false;
-    if (strcmp(out->output, "-") == 0) {
-        *exit_status = dlpk_cli_misuse("build", "a pack cannot go to standard output; name a file");
-        return false;
-    }
     dlpk_error error;
     if (out->part && dlpk_share_parse(out->part, &out->build.share, &error) != DLPK_OK) {
         *exit_status = dlpk_cli_misuse("build", "%s", error.message);
@@ -140,8 +139,8 @@ static bool parse(int count, char **arguments, request *out, int *exit_status)
     writer->min_side = (uint32_t)min_side;
     out->build.threads = (uint32_t)threads;
     out->build.skip_bad = strcmp(error_rules[on_error], "skip") == 0;
-    source->paths = (const char *const *)arguments;
-    source->path_count = (size_t)count;
+    source->paths = (const char *const *)call->arguments;
+    source->path_count = (size_t)call->count;
     source->kind = kind ? kinds[kind] : NULL;
     source->labels = out->labels.items;
     source->label_count = out->labels.count;
@@ -327,11 +326,11 @@ static dlpk_status open_and_pack(request *r, dlpk_path_list *paths, dlpk_class_l
 }
 
 /* `repeated` has room for twice as many texts as there are arguments. */
-static int run(int count, char **arguments, const char **repeated)
+static int run(dlpk_call *call, const char **repeated)
 {
-    request r = {.labels.items = repeated, .columns.items = repeated + count};
+    request r = {.labels.items = repeated, .columns.items = repeated + call->count};
     int exit_status;
-    if (!parse(count, arguments, &r, &exit_status))
+    if (!parse(call, &r, &exit_status))
         return exit_status;
     dlpk_cli_catch_signals();
     dlpk_path_list paths = {0};
@@ -346,13 +345,13 @@ static int run(int count, char **arguments, const char **repeated)
     return status == DLPK_OK ? DLPK_EXIT_DONE : dlpk_cli_fail(&error);
 }
 
-int dlpk_cli_build(int count, char **arguments)
+int dlpk_cli_build(dlpk_call *call)
 {
     dlpk_error error;
-    const char **repeated = dlpk_alloc(2 * (size_t)count + 1, sizeof *repeated, &error);
+    const char **repeated = dlpk_alloc(2 * (size_t)call->count + 1, sizeof *repeated, &error);
     if (!repeated)
         return dlpk_cli_fail(&error);
-    int exit_status = run(count, arguments, repeated);
+    int exit_status = run(call, repeated);
     free(repeated);
     return exit_status;
 }

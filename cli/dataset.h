@@ -5,26 +5,26 @@
 #include "cli/options.h"
 #include "dlpk.h"
 
-#define DLPK_DATASET_HELP "\n\nA DATASET is a .dlpk file, several, a folder of them or a pattern."
+#define DLPK_DATASET_HELP                                                                          \
+    "\n\nA DATASET is a .dlpk file, several, a folder of them or a pattern, on disk or at an "     \
+    "http://, https:// or s3:// URL."
 
 #define DLPK_FILTER_OPTION(into)                                                                   \
     {                                                                                              \
         "filter", 0, "EXPR",                                                                       \
             "only the samples that pass, as in 'label == \"cat\" and width >= 256'",               \
-            .text = (into)                                                                         \
+            .once = true, .text = (into)                                                           \
     }
 
-dlpk_status dlpk_cli_open(const char *const *paths, int count, dlpk_dataset **out,
-                          dlpk_error *error);
+/* Parses as dlpk_cli_parse does, with the cache's options added to the command's own. */
+bool dlpk_cli_parse_dataset(const dlpk_usage *usage, dlpk_call *call, dlpk_open_options *out,
+                            int *exit_status);
 
-/* Parses the arguments, among them the cache's options, and opens the operands. Returns NULL when
- * the command should end with
- * `*exit_status` instead. */
-dlpk_dataset *dlpk_cli_open_dataset(const dlpk_usage *usage, int count, char **arguments,
-                                    int *exit_status);
-/* The same, but one part of a set may be named by itself. */
-dlpk_dataset *dlpk_cli_open_dataset_or_part(const dlpk_usage *usage, int count, char **arguments,
-                                            int *exit_status);
+/* These open the operands. With the second, one part of a set may be named by itself. */
+dlpk_status dlpk_cli_open(const dlpk_call *call, dlpk_open_options options, dlpk_dataset **out,
+                          dlpk_error *error);
+dlpk_status dlpk_cli_open_or_part(const dlpk_call *call, dlpk_open_options options,
+                                  dlpk_dataset **out, dlpk_error *error);
 
 /* Also tells of any trouble with the cache. Accepts NULL. */
 void dlpk_cli_close_dataset(dlpk_dataset *dataset);

@@ -153,7 +153,7 @@ static void print_table(const dlpk_dataset *dataset)
            summary->content_id);
 }
 
-int dlpk_cli_info(int count, char **arguments)
+int dlpk_cli_info(dlpk_call *call)
 {
     bool json = false;
     const dlpk_option options[] = {{"json", .help = "print one JSON object", .flag = &json}};
@@ -168,10 +168,16 @@ int dlpk_cli_info(int count, char **arguments)
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    dlpk_dataset *dataset = dlpk_cli_open_dataset_or_part(&usage, count, arguments, &exit_status);
-    if (dataset && json)
+    dlpk_open_options access;
+    if (!dlpk_cli_parse_dataset(&usage, call, &access, &exit_status))
+        return exit_status;
+    dlpk_dataset *dataset;
+    dlpk_error error;
+    if (dlpk_cli_open_or_part(call, access, &dataset, &error) != DLPK_OK)
+        return dlpk_cli_fail(&error);
+    if (json)
         print_json(dataset);
-    else if (dataset)
+    else
         print_table(dataset);
     dlpk_cli_close_dataset(dataset);
     return exit_status;

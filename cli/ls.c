@@ -129,7 +129,7 @@ static dlpk_status list(dlpk_dataset *dataset, const char *filter, bool json, dl
     return status;
 }
 
-int dlpk_cli_ls(int count, char **arguments)
+int dlpk_cli_ls(dlpk_call *call)
 {
     const char *filter = NULL;
     bool json = false;
@@ -148,9 +148,14 @@ int dlpk_cli_ls(int count, char **arguments)
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    dlpk_dataset *dataset = dlpk_cli_open_dataset(&usage, count, arguments, &exit_status);
+    dlpk_open_options access;
+    if (!dlpk_cli_parse_dataset(&usage, call, &access, &exit_status))
+        return exit_status;
+    dlpk_dataset *dataset;
     dlpk_error error;
-    if (dataset && list(dataset, filter, json, &error) != DLPK_OK)
+    if (dlpk_cli_open(call, access, &dataset, &error) != DLPK_OK)
+        return dlpk_cli_fail(&error);
+    if (list(dataset, filter, json, &error) != DLPK_OK)
         exit_status = dlpk_cli_fail(&error);
     dlpk_cli_close_dataset(dataset);
     return exit_status;

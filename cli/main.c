@@ -1,56 +1,43 @@
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/help.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 
-static const struct command {
-    const char *name, *summary;
-    int (*run)(int count, char **arguments);
-} commands[] = {
-    {"build", "pack a folder or archive of images into one file", dlpk_cli_build},
-    {"info", "show what a dataset holds", dlpk_cli_info},
-    {"ls", "list its samples and their labels", dlpk_cli_ls},
-    {"verify", "check it for damage", dlpk_cli_verify},
-    {"repair", "save the intact samples of a damaged one", dlpk_cli_repair},
-    {"unpack", "write its images back as files", dlpk_cli_unpack},
-    {"preview", "draw some samples with their labels", dlpk_cli_preview},
-    {"bench", "time loading your images from files, tar shards and a pack", dlpk_cli_bench},
+/* What other tools call them. By its spelling, "pack" would lead to "unpack". */
+static const dlpk_synonym synonyms[] = {
+    {"pack", "build"},   {"create", "build"},   {"convert", "build"},  {"merge", "build"},
+    {"inspect", "info"}, {"stats", "info"},     {"check", "verify"},   {"validate", "verify"},
+    {"fix", "repair"},   {"recover", "repair"}, {"extract", "unpack"}, {"export", "unpack"},
+    {"man", "manual"},
 };
 
-static void print_help(FILE *stream)
+static int refuse_unknown(const char *name)
 {
-    fputs("Usage: dlpack COMMAND [arguments]\n\n"
-          "Packs image datasets into indexed files that load fast for training.\n\n"
-          "Commands:\n",
-          stream);
-    for (size_t i = 0; i < DLPK_COUNT(commands); i++)
-        fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    fputs("\n'dlpack COMMAND --help' explains a command; 'dlpack --version' prints the version.\n\n"
-          "Example:\n"
-          "  dlpack build imagenet/train -o train.dlpk\n",
-          stream);
-}
-
-static int run_command(const char *name, int count, char **arguments)
-{
-    dlpk_nearest nearest = {.word = name, .size = strlen(name)};
-    for (size_t i = 0; i < DLPK_COUNT(commands); i++) {
-        if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(count, arguments);
-        dlpk_nearest_offer(&nearest, commands[i].name);
-    }
     /* A URL may hold secrets, so a path is not repeated. */
     if (strchr(name, '/') || strstr(name, ".dlpk"))
         return dlpk_cli_misuse(NULL, "a command must come first, as in 'dlpack info DATASET'");
+    dlpk_nearest nearest = {.word = name, .size = strlen(name)};
+    for (size_t i = 0; name[0] != '-' && dlpk_command_at(i); i++)
+        dlpk_nearest_offer(&nearest, dlpk_command_at(i)->name);
     dlpk_nearest_offer(&nearest, "--help");
     dlpk_nearest_offer(&nearest, "--version");
+    for (size_t i = 0; i < DLPK_COUNT(synonyms); i++)
+        if (strcmp(name, synonyms[i].word) == 0)
+            nearest.best = synonyms[i].name;
+    const char *kind = name[0] == '-' ? "option" : "command";
+    /* "--json" is no misspelt "--version". */
+    if (name[0] == '-' && (!nearest.best || nearest.distance > 2))
+        return dlpk_cli_misuse(NULL, "a command must come first, and '%s' after it", name);
     if (nearest.best)
-        return dlpk_cli_misuse(NULL, "unknown command '%s'; did you mean '%s'?", name,
+        return dlpk_cli_misuse(NULL, "unknown %s '%s'; did you mean '%s'?", kind, name,
                                nearest.best);
     return dlpk_cli_misuse(NULL, "unknown command '%s'", name);
 }
@@ -58,34 +45,57 @@ static int run_command(const char *name, int count, char **arguments)
 static int run(int count, char **arguments)
 {
     if (count < 1) {
-        print_help(stderr);
+        dlpk_cli_print_overview(stderr);
         return DLPK_EXIT_USAGE;
     }
     const char *name = arguments[0];
-    if (strcmp(name, "help") == 0 && count > 1)
-        return run_command(arguments[1], 1, (char *[]){"--help"});
-    if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
-        print_help(stdout);
-    else if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0)
-        printf("dlpack %s\n", dlpk_version());
-    else
-        return run_command(name, count - 1, arguments + 1);
-    return DLPK_EXIT_DONE;
+    if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
+        dlpk_cli_print_version();
+        return DLPK_EXIT_DONE;
+    }
+    bool is_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
+    const dlpk_command *command = dlpk_command_named(is_help ? "help" : name);
+    if (!command)
+        return refuse_unknown(name);
+    return command->run(&(dlpk_call){.count = count - 1, .arguments = arguments + 1});
+}
+
+/* The first files to be opened would take the numbers of closed streams, and a message could then
+ * land in a pack. These open the wrong way round, so that using such a stream still fails. */
+static bool fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    return true;
+}
+
+/* A reader that has seen enough, as head does, is no failure. If an earlier write failed and this
+ * flush has nothing to write, errno no longer tells why, so the descriptor is asked. */
+static bool finish_output(void)
+{
+    int cause = fflush(stdout) == 0 ? 0 : errno;
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (!ferror(stdout) || cause == EPIPE ||
+        (cause == 0 && poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP))))
+        return true;
+    dlpk_cli_say("dlpack: cannot write the output: %s",
+                 cause ? strerror(cause) : "a write failed; is the disk full?");
+    return false;
 }
 
 int main(int argc, char **argv)
 {
+    if (!fill_closed_streams())
+        return DLPK_EXIT_FAILED;
     /* These two become failed writes, which are cleaned up after. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
     int status = run(argc - 1, argv + 1);
-
-    /* A reader that has seen enough, as head does, is no failure. */
-    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
-        dlpk_cli_say("dlpack: cannot write the output: %s", strerror(errno));
+    if (!finish_output())
         status = DLPK_EXIT_FAILED;
-    }
     /* Ending by the signal tells a shell to stop its script too. */
     if (dlpk_cli_caught_signal() && status != DLPK_EXIT_DONE)
         raise(dlpk_cli_caught_signal());

@@ -6,13 +6,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/names.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "cli/print.h"
 #include "format/remote/url.h"
+#include "transform/pipeline.h"
 
-enum { HELP_WIDTH = 80, HELP_INDENT = 24, CHOICES_SIZE = 256 };
+static const dlpk_synonym synonyms[] = {
+    {"overwrite", "force"},     {"jobs", "threads"},    {"workers", "threads"},
+    {"num-workers", "threads"}, {"format", "from"},     {"format", "to"},
+    {"annotations", "labels"},  {"silent", "quiet"},    {"transform", "pipeline"},
+    {"where", "filter"},        {"resize", "max-side"},
+};
 
 int dlpk_cli_misuse(const char *command, const char *format, ...)
 {
@@ -26,61 +35,27 @@ int dlpk_cli_misuse(const char *command, const char *format, ...)
     return DLPK_EXIT_USAGE;
 }
 
-static const char *join_choices(const dlpk_option *option, char out[CHOICES_SIZE])
+static dlpk_value_name join_choices(const char *const *choices)
 {
-    size_t size = 0;
-    for (size_t i = 0; option->choices[i] && size < CHOICES_SIZE; i++)
-        size += snprintf(out + size, CHOICES_SIZE - size, "%s%s", i ? "|" : "", option->choices[i]);
+    dlpk_value_name out = {""};
+    for (size_t i = 0, size = 0; choices[i] && size < sizeof out.text; i++)
+        size += snprintf(out.text + size, sizeof out.text - size, "%s%s", i ? "|" : "", choices[i]);
     return out;
 }
 
-/* The cursor is at column `indent` already. */
-static void print_wrapped(const char *text, int indent)
+dlpk_value_name dlpk_option_value(const dlpk_option *option)
 {
-    int column = indent;
-    while (*text) {
-        int word = (int)strcspn(text, " \n");
-        if (column > indent && column + 1 + word > HELP_WIDTH)
-            column = printf("\n%*s", indent, "") - 1;
-        column += printf("%s%.*s", column > indent ? " " : "", word, text);
-        text += word;
-        if (*text && *text++ == '\n')
-            column = printf("\n%*s", indent, "") - 1;
-    }
-    putchar('\n');
+    return join_choices(option->choice ? option->choices : (const char *[]){option->value, NULL});
 }
 
-static void print_option(const dlpk_option *option)
+dlpk_path_kind dlpk_option_path(const dlpk_option *option)
 {
-    char choices[CHOICES_SIZE];
-    int column = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-    column += printf("--%s", option->name);
-    if (!option->flag)
-        column += printf(" %s", option->choice ? join_choices(option, choices) : option->value);
-    if (column + 2 > HELP_INDENT) {
-        putchar('\n');
-        column = 0;
-    }
-    printf("%*s", HELP_INDENT - column, "");
-    print_wrapped(option->help, HELP_INDENT);
-}
-
-static void print_help(const dlpk_usage *usage)
-{
-    printf("Usage: dlpack %s %s [options]\n\n", usage->command, usage->synopsis);
-    print_wrapped(usage->about, 0);
-    printf("\nOptions:\n");
-    for (size_t i = 0; i < usage->option_count; i++)
-        print_option(&usage->options[i]);
-    bool unused;
-    print_option(
-        &(dlpk_option){.name = "help", .letter = 'h', .help = "show this", .flag = &unused});
-    printf("\nExample:\n");
-    for (const char *line = usage->example; *line;) {
-        int size = (int)strcspn(line, "\n");
-        printf("  %.*s\n", size, line);
-        line += size + (line[size] == '\n');
-    }
+    const char *value = option->value ? option->value : "";
+    if (strcmp(value, "DIR") == 0)
+        return DLPK_PATH_FOLDER;
+    bool is_path = strcmp(value, "PATH") == 0 || strcmp(value, "FILE") == 0 ||
+                   strcmp(value, "PACK") == 0 || strchr(value, '.');
+    return is_path ? DLPK_PATH_ANY : DLPK_PATH_NONE;
 }
 
 static int store_number(const char *command, const dlpk_option *option, const char *value)
@@ -97,22 +72,23 @@ static int store_number(const char *command, const dlpk_option *option, const ch
     return DLPK_EXIT_DONE;
 }
 
-static int store_choice(const char *command, const dlpk_option *option, const char *value)
+/* `dashes` and `name` say what takes the value. */
+static int choose(const char *command, const char *dashes, const char *name,
+                  const char *const *choices, const char *value, int *out)
 {
     dlpk_nearest nearest = {.word = value, .size = strlen(value)};
-    for (int i = 0; option->choices[i]; i++) {
-        if (strcmp(option->choices[i], value) == 0) {
-            *option->choice = i;
+    for (int i = 0; choices[i]; i++) {
+        if (strcmp(choices[i], value) == 0) {
+            *out = i;
             return DLPK_EXIT_DONE;
         }
-        dlpk_nearest_offer(&nearest, option->choices[i]);
+        dlpk_nearest_offer(&nearest, choices[i]);
     }
-    char choices[CHOICES_SIZE];
-    join_choices(option, choices);
     if (nearest.best)
-        return dlpk_cli_misuse(command, "--%s takes %s, not '%s'; did you mean '%s'?", option->name,
-                               choices, value, nearest.best);
-    return dlpk_cli_misuse(command, "--%s takes %s, not '%s'", option->name, choices, value);
+        return dlpk_cli_misuse(command, "%s%s takes %s, not '%s'; did you mean '%s'?", dashes, name,
+                               join_choices(choices).text, value, nearest.best);
+    return dlpk_cli_misuse(command, "%s%s takes %s, not '%s'", dashes, name,
+                           join_choices(choices).text, value);
 }
 
 static int store_value(const char *command, const dlpk_option *option, const char *value)
@@ -122,10 +98,15 @@ static int store_value(const char *command, const dlpk_option *option, const cha
     if (option->written && dlpk_is_url(value))
         return dlpk_cli_misuse(command, "--%s must be a local path, as dlpack writes to no server",
                                option->name);
+    if (option->written && strcmp(value, "-") == 0)
+        return dlpk_cli_misuse(command, "--%s cannot be standard output; name a %s", option->name,
+                               dlpk_option_path(option) == DLPK_PATH_FOLDER ? "folder" : "file");
+    if (option->once && *option->text)
+        return dlpk_cli_misuse(command, "--%s may be given only once", option->name);
     if (option->number)
         return store_number(command, option, value);
     if (option->choice)
-        return store_choice(command, option, value);
+        return choose(command, "--", option->name, option->choices, value, option->choice);
     if (option->texts)
         option->texts->items[option->texts->count++] = value;
     else
@@ -173,42 +154,84 @@ static const dlpk_option *find_option(const dlpk_usage *usage, const char *argum
                                                     : find_short(usage, argument + 1, attached);
 }
 
+/* Returns NULL if no option is near. */
+static const char *guess_option(const dlpk_usage *usage, const char *word)
+{
+    dlpk_nearest nearest = {.word = word, .size = strcspn(word, "=")};
+    const char *attached;
+    for (size_t i = 0; i < DLPK_COUNT(synonyms); i++)
+        if (strlen(synonyms[i].word) == nearest.size &&
+            memcmp(synonyms[i].word, word, nearest.size) == 0 &&
+            find_long(usage, synonyms[i].name, &attached))
+            return synonyms[i].name;
+    /* Other tools take the start of a name for the name. */
+    for (size_t i = 0; i < usage->option_count; i++) {
+        if (nearest.size >= 3 && strncmp(usage->options[i].name, word, nearest.size) == 0)
+            return usage->options[i].name;
+        dlpk_nearest_offer(&nearest, usage->options[i].name);
+    }
+    dlpk_nearest_offer(&nearest, "help");
+    return nearest.best;
+}
+
+/* Its value is not repeated, as a URL may hold secrets. */
 static int refuse_unknown(const dlpk_usage *usage, const char *argument)
 {
-    const char *word = argument + strspn(argument, "-");
-    dlpk_nearest nearest = {.word = word, .size = strcspn(word, "=")};
+    const char *guess = guess_option(usage, argument + strspn(argument, "-"));
+    int size = (int)strcspn(argument, "=");
+    if (guess)
+        return dlpk_cli_misuse(usage->command, "unknown option '%.*s'; did you mean '--%s'?", size,
+                               argument, guess);
+    return dlpk_cli_misuse(usage->command, "unknown option '%.*s'", size, argument);
+}
+
+/* "-o --force" and "-o -f" have a forgotten value far more often than a file of that name. */
+static bool looks_like_option(const dlpk_usage *usage, const char *argument)
+{
+    if (argument[0] != '-' || !argument[1])
+        return false;
     for (size_t i = 0; i < usage->option_count; i++)
-        dlpk_nearest_offer(&nearest, usage->options[i].name);
-    dlpk_nearest_offer(&nearest, "help");
-    if (nearest.best)
-        return dlpk_cli_misuse(usage->command, "unknown option '%s'; did you mean '--%s'?",
-                               argument, nearest.best);
-    return dlpk_cli_misuse(usage->command, "unknown option '%s'", argument);
+        if (argument[1] == usage->options[i].letter && !argument[2])
+            return true;
+    return argument[1] == '-';
+}
+
+/* Whether the argument after --json is meant for the output. It may also be a COCO source. */
+static bool looks_like_json_output(const char *argument, int operands_before)
+{
+    return (dlpk_has_extension(argument, ".json") || dlpk_has_extension(argument, ".jsonl")) &&
+           (operands_before > 0 || access(argument, F_OK) != 0);
 }
 
 /* Advances `*at` if it takes the following argument as the value. */
-static int parse_option(const dlpk_usage *usage, int count, char **arguments, int *at)
+static int parse_option(const dlpk_usage *usage, const dlpk_call *call, int operands, int *at)
 {
-    const char *value = NULL;
-    const dlpk_option *option = find_option(usage, arguments[*at], &value);
+    const char *value = NULL, *next = *at + 1 < call->count ? call->arguments[*at + 1] : NULL;
+    const dlpk_option *option = find_option(usage, call->arguments[*at], &value);
     if (!option)
-        return refuse_unknown(usage, arguments[*at]);
+        return refuse_unknown(usage, call->arguments[*at]);
+    if (strcmp(option->name, "json") == 0 &&
+        (value || (next && looks_like_json_output(next, operands))))
+        return dlpk_cli_misuse(usage->command, "--json takes no value, and prints to standard "
+                                               "output; for a file, end with: --json > FILE");
     if (option->flag) {
         if (value)
             return dlpk_cli_misuse(usage->command, "--%s takes no value", option->name);
         *option->flag = true;
         return DLPK_EXIT_DONE;
     }
-    /* "-o --force" is a forgotten value far more often than a file's name. */
-    if (!value && *at + 1 < count && strncmp(arguments[*at + 1], "--", 2) != 0)
-        value = arguments[++*at];
+    if (!value && next && !looks_like_option(usage, next))
+        value = call->arguments[++*at];
     return store_value(usage->command, option, value);
 }
 
 static int check_complete(const dlpk_usage *usage, int operand_count)
 {
-    if (operand_count == 0)
-        return dlpk_cli_misuse(usage->command, "%s needs a %s", usage->command, usage->operand);
+    if (usage->operand && operand_count == 0)
+        return dlpk_cli_misuse(usage->command, "%s needs a %s, as in: dlpack %s %s", usage->command,
+                               usage->operand, usage->command, usage->synopsis);
+    if (usage->words ? operand_count > 1 : !usage->operand && operand_count > 0)
+        return dlpk_cli_misuse(usage->command, "too many arguments for %s", usage->command);
     for (size_t i = 0; i < usage->option_count; i++) {
         const dlpk_option *option = &usage->options[i];
         if (option->required && !*option->text)
@@ -218,33 +241,58 @@ static int check_complete(const dlpk_usage *usage, int operand_count)
     return DLPK_EXIT_DONE;
 }
 
-static bool wants_help(int count, char **arguments)
+static bool wants_help(const dlpk_call *call)
 {
-    for (int i = 0; i < count && strcmp(arguments[i], "--") != 0; i++)
-        if (strcmp(arguments[i], "--help") == 0 || strcmp(arguments[i], "-h") == 0)
+    for (int i = 0; i < call->count && strcmp(call->arguments[i], "--") != 0; i++)
+        if (strcmp(call->arguments[i], "--help") == 0 || strcmp(call->arguments[i], "-h") == 0)
             return true;
     return false;
 }
 
-bool dlpk_cli_parse(const dlpk_usage *usage, int *count, char **arguments, int *exit_status)
+bool dlpk_cli_parse(const dlpk_usage *usage, dlpk_call *call, int *exit_status)
 {
     *exit_status = DLPK_EXIT_DONE;
-    if (wants_help(*count, arguments)) {
-        print_help(usage);
+    if (call->describe || wants_help(call)) {
+        (call->describe ? call->describe : dlpk_cli_print_usage)(usage);
         return false;
     }
+    char **arguments = call->arguments;
     int operands = 0;
     bool options_ended = false;
-    for (int at = 0; at < *count && *exit_status == DLPK_EXIT_DONE; at++) {
+    for (int at = 0; at < call->count && *exit_status == DLPK_EXIT_DONE; at++) {
         if (options_ended || arguments[at][0] != '-' || !arguments[at][1])
             arguments[operands++] = arguments[at];
         else if (strcmp(arguments[at], "--") == 0)
             options_ended = true;
         else
-            *exit_status = parse_option(usage, *count, arguments, &at);
+            *exit_status = parse_option(usage, call, operands, &at);
     }
-    *count = operands;
+    call->count = operands;
     if (*exit_status == DLPK_EXIT_DONE)
         *exit_status = check_complete(usage, operands);
     return *exit_status == DLPK_EXIT_DONE;
+}
+
+bool dlpk_cli_parse_word(const dlpk_usage *usage, dlpk_call *call, int *chosen, int *exit_status)
+{
+    *chosen = -1;
+    if (!dlpk_cli_parse(usage, call, exit_status))
+        return false;
+    if (call->count > 0)
+        *exit_status =
+            choose(usage->command, "", usage->command, usage->words, call->arguments[0], chosen);
+    return *exit_status == DLPK_EXIT_DONE;
+}
+
+int dlpk_cli_check_pipeline(const char *command, const char *text)
+{
+    dlpk_error error;
+    dlpk_pipeline *pipeline;
+    dlpk_status status = dlpk_pipeline_create(text, (dlpk_pixel_format){0}, &pipeline, &error);
+    if (status == DLPK_ERR_MEMORY)
+        return dlpk_cli_fail(&error);
+    if (status != DLPK_OK)
+        return dlpk_cli_misuse(command, "%s", error.message);
+    dlpk_pipeline_destroy(pipeline);
+    return DLPK_EXIT_DONE;
 }

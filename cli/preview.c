@@ -1,6 +1,4 @@
-#include <string.h>
-#include <strings.h>
-
+#include "base/names.h"
 #include "cli/commands.h"
 #include "cli/dataset.h"
 #include "cli/print.h"
@@ -9,9 +7,6 @@
 static int preview(dlpk_dataset *dataset, const dlpk_sheet_options *options, const char *path,
                    bool force, bool quiet)
 {
-    const char *extension = strrchr(path, '.');
-    if (!extension || strcasecmp(extension, ".png") != 0)
-        return dlpk_cli_misuse("preview", "the sheet is a PNG, so its name must end in .png");
     dlpk_sheet sheet = {0};
     dlpk_error error;
     dlpk_status status = dlpk_sheet_draw(dataset, options, &sheet, &error);
@@ -25,7 +20,7 @@ static int preview(dlpk_dataset *dataset, const dlpk_sheet_options *options, con
     return DLPK_EXIT_DONE;
 }
 
-int dlpk_cli_preview(int count, char **arguments)
+int dlpk_cli_preview(dlpk_call *call)
 {
     dlpk_sheet_options sheet = {0};
     const char *path = NULL;
@@ -34,10 +29,11 @@ int dlpk_cli_preview(int count, char **arguments)
     const dlpk_option options[] = {
         {"output", 'o', "SHEET.png", "the picture to write", .required = true, .written = true,
          .text = &path},
-        {"pipeline", 0, "TEXT", "the steps to apply; default none", .text = &sheet.pipeline},
-        {"count", 'n', "N", "how many samples to show (default 16)", .number = &samples, .least = 1,
+        {"pipeline", 0, "TEXT", "the steps to apply, joined by |; default: none",
+         .text = &sheet.pipeline},
+        {"count", 'n', "N", "how many samples to show; default: 16", .number = &samples, .least = 1,
          .most = DLPK_MAX_SHEET_SAMPLES},
-        {"seed", 0, "N", "picks the samples and their augmentations (default 0)",
+        {"seed", 0, "N", "picks the samples and their augmentations; default: 0",
          .number = &sheet.seed, .most = UINT64_MAX},
         DLPK_FILTER_OPTION(&sheet.filter),
         {"force", 'f', .help = "replace a file that is no earlier sheet", .flag = &force},
@@ -55,10 +51,20 @@ int dlpk_cli_preview(int count, char **arguments)
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    dlpk_dataset *dataset = dlpk_cli_open_dataset(&usage, count, arguments, &exit_status);
+    dlpk_open_options access;
+    if (!dlpk_cli_parse_dataset(&usage, call, &access, &exit_status))
+        return exit_status;
+    if (!dlpk_has_extension(path, ".png"))
+        return dlpk_cli_misuse("preview", "the sheet is a PNG, so its name must end in .png");
+    exit_status = dlpk_cli_check_pipeline("preview", sheet.pipeline);
+    if (exit_status != DLPK_EXIT_DONE)
+        return exit_status;
+    dlpk_dataset *dataset;
+    dlpk_error error;
+    if (dlpk_cli_open(call, access, &dataset, &error) != DLPK_OK)
+        return dlpk_cli_fail(&error);
     sheet.count = (uint32_t)samples;
-    if (dataset)
-        exit_status = preview(dataset, &sheet, path, force, quiet);
+    exit_status = preview(dataset, &sheet, path, force, quiet);
     dlpk_cli_close_dataset(dataset);
     return exit_status;
 }

@@ -25,6 +25,13 @@ int dlpk_cli_fail(const dlpk_error *error)
     return DLPK_EXIT_FAILED;
 }
 
+void dlpk_cli_drop_advice(dlpk_error *error, const char *advice)
+{
+    char *found = strstr(error->message, advice);
+    if (found)
+        memmove(found, found + strlen(advice), strlen(found) - strlen(advice) + 1);
+}
+
 void dlpk_print_text(FILE *stream, const char *text, size_t size)
 {
     enum { PIECE = 256, LONGEST_CHARACTER = 4 };

@@ -13,6 +13,9 @@ void dlpk_cli_say(const char *format, ...) DLPK_PRINTF(1, 2);
 /* Reports a failure and returns the exit status for it. */
 int dlpk_cli_fail(const dlpk_error *error);
 
+/* Takes words out of the library's message, where they advise what the command does not offer. */
+void dlpk_cli_drop_advice(dlpk_error *error, const char *advice);
+
 /* Writes control characters and bytes that are no UTF-8 as \xNN. */
 void dlpk_print_text(FILE *stream, const char *text, size_t size);
 

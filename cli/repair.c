@@ -28,7 +28,7 @@ static void print_summary(const char *output, const dlpk_repair_report *report)
                      report->part.count);
 }
 
-int dlpk_cli_repair(int count, char **arguments)
+int dlpk_cli_repair(dlpk_call *call)
 {
     dlpk_repair_options wanted = {.on_loss = print_loss};
     bool quiet = false;
@@ -36,8 +36,8 @@ int dlpk_cli_repair(int count, char **arguments)
         {"output", 'o', "OUT.dlpk", "the file to write", .required = true, .written = true,
          .text = &wanted.output},
         {"like", 0, "PACK",
-         "one with the same fields and classes, for a file that has lost both its header and its "
-         "spare",
+         "a pack with the same fields and classes, for a file that has lost both copies of its "
+         "header",
          .text = &wanted.like},
         {"force", 'f', .help = "replace the output, once the new one is complete",
          .flag = &wanted.overwrite},
@@ -46,26 +46,24 @@ int dlpk_cli_repair(int count, char **arguments)
     const dlpk_usage usage = {
         .command = "repair",
         .synopsis = "DAMAGED -o OUT.dlpk",
-        .operand = "DAMAGED",
-        .about = "Writes a new pack of every intact sample, with its key and labels, and names the "
-                 "lost ones. DAMAGED is a .dlpk file, several, a folder of them, a pattern or a "
-                 "URL, and "
-                 "is left as it is. Several files become one; a single part stays that part.",
+        .operand = "DAMAGED pack",
+        .about =
+            "Writes a new pack of every intact sample, with its key and labels, and names the "
+            "lost ones. DAMAGED is a .dlpk file, several, a folder of them, a pattern or a "
+            "URL, and is left as it is. Several files become one; a single part stays that part.",
         .example = "dlpack repair train.dlpk -o train-repaired.dlpk",
         .options = options,
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    if (!dlpk_cli_parse(&usage, &count, arguments, &exit_status))
+    if (!dlpk_cli_parse(&usage, call, &exit_status))
         return exit_status;
-    if (strcmp(wanted.output, "-") == 0)
-        return dlpk_cli_misuse("repair", "a pack cannot go to standard output; name a file");
 
     dlpk_cli_catch_signals();
     dlpk_progress progress;
     dlpk_progress_start(&progress, "Repairing", "byte", quiet);
-    wanted.paths = (const char *const *)arguments;
-    wanted.path_count = (size_t)count;
+    wanted.paths = (const char *const *)call->arguments;
+    wanted.path_count = (size_t)call->count;
     wanted.listener = &progress.listener;
     dlpk_repair_report report;
     dlpk_error error;

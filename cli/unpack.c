@@ -25,7 +25,7 @@ static int unpack(const dlpk_subset *subset, const dlpk_unpack_options *options,
     return DLPK_EXIT_DONE;
 }
 
-int dlpk_cli_unpack(int count, char **arguments)
+int dlpk_cli_unpack(dlpk_call *call)
 {
     /* In the order of dlpk_unpack_target. */
     static const char *const targets[] = {"folder", "webdataset", "coco", "voc", "yolo", NULL};
@@ -40,7 +40,7 @@ int dlpk_cli_unpack(int count, char **arguments)
          .choice = &target, .choices = targets},
         DLPK_FILTER_OPTION(&filter),
         {"shard-samples", 0, "N",
-         "samples in each WebDataset shard (default: about 256 MB, and at most 10,000)",
+         "samples in each WebDataset shard; default: about 256 MB, and at most 10,000",
          .number = &wanted.shard_samples, .least = 1, .most = INT64_MAX},
         {"force", 'f', .help = "replace files that are there already", .flag = &wanted.overwrite},
         {"quiet", 'q', .help = "print only errors", .flag = &quiet},
@@ -59,16 +59,17 @@ int dlpk_cli_unpack(int count, char **arguments)
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    dlpk_dataset *dataset = dlpk_cli_open_dataset(&usage, count, arguments, &exit_status);
-    if (!dataset)
+    dlpk_open_options access;
+    if (!dlpk_cli_parse_dataset(&usage, call, &access, &exit_status))
         return exit_status;
     wanted.target = (dlpk_unpack_target)target;
-    if (wanted.shard_samples && wanted.target != DLPK_TO_WEBDATASET) {
-        dlpk_cli_close_dataset(dataset);
+    if (wanted.shard_samples && wanted.target != DLPK_TO_WEBDATASET)
         return dlpk_cli_misuse("unpack", "--shard-samples needs --to webdataset");
-    }
-    dlpk_subset subset;
+    dlpk_dataset *dataset;
     dlpk_error error;
+    if (dlpk_cli_open(call, access, &dataset, &error) != DLPK_OK)
+        return dlpk_cli_fail(&error);
+    dlpk_subset subset;
     exit_status = dlpk_subset_choose(dataset, filter, &subset, &error) == DLPK_OK
                       ? unpack(&subset, &wanted, quiet)
                       : dlpk_cli_fail(&error);

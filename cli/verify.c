@@ -89,12 +89,12 @@ static void verify_singly(job *j, int count, char **paths)
     }
 }
 
-int dlpk_cli_verify(int count, char **arguments)
+int dlpk_cli_verify(dlpk_call *call)
 {
     job j = {0};
     const dlpk_option options[] = {
         {"deep", .help = "also decode every image and check its seek index", .flag = &j.deep},
-        {"threads", 'j', "N", "default: all usable processors", .number = &j.threads, .least = 1,
+        {"threads", 'j', "N", DLPK_THREADS_HELP, .number = &j.threads, .least = 1,
          .most = DLPK_MAX_THREADS},
         {"quiet", 'q', .help = "print only what is damaged", .flag = &j.quiet},
     };
@@ -109,19 +109,20 @@ int dlpk_cli_verify(int count, char **arguments)
         .option_count = DLPK_COUNT(options),
     };
     int exit_status;
-    if (!dlpk_cli_parse(&usage, &count, arguments, &exit_status))
+    if (!dlpk_cli_parse(&usage, call, &exit_status))
         return exit_status;
     dlpk_dataset *dataset;
     dlpk_error error;
-    dlpk_status status = dlpk_cli_open((const char *const *)arguments, count, &dataset, &error);
+    dlpk_status status =
+        dlpk_cli_open(call, (dlpk_open_options)DLPK_OPEN_OPTIONS_INIT, &dataset, &error);
     if (status == DLPK_OK) {
         status = verify(&j, dataset, &error);
     } else {
         j.refusal = &error;
-        verify_singly(&j, count, arguments);
+        verify_singly(&j, call->count, call->arguments);
     }
     if (status == DLPK_OK)
         print_sound(&j, dataset, NULL);
     dlpk_close(dataset);
-    return status == DLPK_OK ? 0 : dlpk_cli_fail(&error);
+    return status == DLPK_OK ? DLPK_EXIT_DONE : dlpk_cli_fail(&error);
 }

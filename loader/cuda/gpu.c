@@ -33,12 +33,13 @@ static dlpk_status describe(dlpk_gpu *gpu, dlpk_error *error)
                      DLPK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu->handle));
     DLPK_TRY(DLPK_CU(gpu, error, cuDeviceGetAttribute, &minor,
                      DLPK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu->handle));
+    gpu->capability = 10 * major + minor;
     snprintf(gpu->title, sizeof gpu->title, "GPU %d (%s, sm_%d%d, driver for CUDA %d.%d)",
              gpu->index, name, major, minor, version / 1000, version % 1000 / 10);
     return DLPK_OK;
 }
 
-dlpk_status dlpk_gpu_open(int32_t index, dlpk_gpu *out, dlpk_error *error)
+dlpk_status dlpk_gpu_find(int32_t index, dlpk_gpu *out, dlpk_error *error)
 {
     *out = (dlpk_gpu){.index = index};
     DLPK_TRY(dlpk_driver_get(&out->driver, error));
@@ -50,7 +51,12 @@ dlpk_status dlpk_gpu_open(int32_t index, dlpk_gpu *out, dlpk_error *error)
                          index, count, count - 1);
     snprintf(out->title, sizeof out->title, "GPU %d", index);
     DLPK_TRY(DLPK_CU(out, error, cuDeviceGet, &out->handle, index));
-    DLPK_TRY(describe(out, error));
+    return describe(out, error);
+}
+
+dlpk_status dlpk_gpu_open(int32_t index, dlpk_gpu *out, dlpk_error *error)
+{
+    DLPK_TRY(dlpk_gpu_find(index, out, error));
     dlpk_cu_context context;
     int result = out->driver->cuDevicePrimaryCtxRetain(&context, out->handle);
     DLPK_TRY(dlpk_gpu_check_with(out, result, "cuDevicePrimaryCtxRetain",

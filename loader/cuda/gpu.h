@@ -8,8 +8,12 @@ typedef struct dlpk_gpu {
     const dlpk_driver *driver;
     dlpk_cu_context context;
     int index, handle;
+    int capability;  /* 90 for sm_90 */
     char title[192]; /* such as "GPU 0 (NVIDIA H100, sm_90, driver for CUDA 13.0)" */
 } dlpk_gpu;
+
+/* Learns what the GPU is, and makes no context. */
+dlpk_status dlpk_gpu_find(int32_t index, dlpk_gpu *out, dlpk_error *error);
 
 /* Touches no other device. Close `out` even if this fails. */
 dlpk_status dlpk_gpu_open(int32_t index, dlpk_gpu *out, dlpk_error *error);

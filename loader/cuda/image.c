@@ -12,11 +12,11 @@ extern const unsigned char dlpk_fatbin[] __attribute__((visibility("hidden")));
 
 dlpk_cuda_image dlpk_cuda_get_image(void)
 {
-    return (dlpk_cuda_image){dlpk_fatbin, DLPK_CUDA_TOOLKIT};
+    return (dlpk_cuda_image){dlpk_fatbin, DLPK_CUDA_TOOLKIT, DLPK_CUDA_TARGETS};
 }
 #else
 dlpk_cuda_image dlpk_cuda_get_image(void)
 {
-    return (dlpk_cuda_image){NULL, 0};
+    return (dlpk_cuda_image){NULL, 0, ""};
 }
 #endif

@@ -173,6 +173,11 @@ def test_a_failing_run_is_named(bench, source):
     assert done.stdout == ""
 
 
+def test_uneven_images_get_only_advice_that_can_be_followed(bench, source):
+    message = bench(source, "--images 12 --rows pack --pipeline hflip", status=1).stderr
+    assert message.endswith("fixes the size, such as 'resize(256) | center_crop(224)'\n")
+
+
 def test_a_failed_write_is_named(bench, source):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -325,6 +330,7 @@ def test_no_page_or_timeline_replaces_a_file_unasked_or_is_left_by_a_failure(ben
     assert "exists" in bench(missing, f"--html {new} --trace {old}", status=1).stderr
     assert "missing" in bench(missing, f"--html {old} --trace {new} --force", status=1).stderr
     both = f"--html {new} --trace {new.parent}/./{new.name} --force"
-    assert "a file of its own" in bench(missing, both, status=1).stderr
+    assert "a file of its own" in bench(missing, both, status=2).stderr
+    assert "a file of its own" in bench(missing, f"--html {old} --trace {old}", status=2).stderr
     assert old.read_text() == "mine"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["old", "scratch"]

@@ -1,21 +1,23 @@
 """Arguments, help and exit statuses."""
 
+import os
 import re
+import subprocess
 
 import pytest
+from support.helps import commands_of
 from support.packing import info, pictures, write_tree
 
 
-@pytest.mark.parametrize("command", ["build", "info", "ls", "verify", "repair", "unpack", "bench"])
-def test_every_command_has_help_with_an_example(dlpack, command):
-    text = dlpack(command, "--help").stdout
-    assert f"Example:\n  dlpack {command} " in text
-    assert text == dlpack("help", command).stdout
-    assert f"\n  {command} " in dlpack("--help").stdout
-
-
-def test_the_version_is_printed(dlpack):
-    assert re.fullmatch(r"dlpack \d+\.\d+\.\d+\n", dlpack("--version").stdout)
+def test_every_command_has_help_with_an_example(dlpack):
+    overview = dlpack("--help").stdout
+    assert overview == dlpack("help").stdout
+    assert len(commands_of(dlpack)) == 11
+    for command in commands_of(dlpack):
+        text = dlpack(command, "--help").stdout
+        assert re.search(f"Example:\n  .*dlpack {command} ", text)
+        assert text == dlpack("help", command).stdout == dlpack("-h", command).stdout
+        assert max(map(len, text.split("Example:")[0].splitlines())) <= 80
 
 
 @pytest.mark.parametrize(
@@ -24,10 +26,39 @@ def test_the_version_is_printed(dlpack):
         ("", "Usage"),
         ("biuld", "did you mean 'build'"),
         ("--verison", "did you mean '--version'"),
+        ("pack a -o b", "did you mean 'build'"),
+        ("list a", "did you mean 'ls'"),
+        ("--json info a", "a command must come first"),
+        ("help biuld", "did you mean 'build'"),
+        ("completion zhs", "did you mean 'zsh'"),
+        ("completion", "bash|zsh|fish"),
+        ("completion bash zsh", "too many"),
+        ("manual build", "too many"),
         ("info", "needs a DATASET"),
         ("build a", "needs --output"),
         ("build a -o", "needs a value"),
         ("build a -o --force", "needs a value"),
+        ("build a -o -f", "needs a value"),
+        ("build a -o -", "name a file"),
+        ("repair a -o -", "name a file"),
+        ("unpack a -o -", "name a folder"),
+        ("bench a --html -", "name a file"),
+        ("bench a --trace -", "name a file"),
+        ("bench a --html s3://b/c", "--html must be a local path"),
+        ("bench a --html b --trace ./b", "a file of its own"),
+        ("bench a --rows yardstick,packing --trace b", "none of these rows runs one"),
+        ("bench a --rows pack-libjpeg --url http://127.0.0.1:0/", "reads from a URL"),
+        ("bench a --decode gpu", "needs --device cuda"),
+        ("bench a --json b.json", "--json > FILE"),
+        ("ls --json b.jsonl a", "--json > FILE"),
+        ("ls a --filter b --filter c", "only once"),
+        ("build a -o b --split train --split val", "only once"),
+        ("preview a -o b.jpg", "end in .png"),
+        ("preview a -o b.png --pipeline hflp", "did you mean 'hflip'"),
+        ("unpack a -o b --shard-samples 5", "needs --to webdataset"),
+        ("unpack a -o b --format coco", "did you mean '--to'"),
+        ("build a -o b --overwrite", "did you mean '--force'"),
+        ("bench a --shuf 3", "did you mean '--shuffle-buffer'"),
         ("build a -o s3://b/c --part 0/2", "--output must be a local path"),
         ("repair a -o s3://b/c", "--output must be a local path"),
         ("unpack a -o s3://b/c", "--output must be a local path"),
@@ -45,9 +76,10 @@ def test_the_version_is_printed(dlpack):
         ("ls a --\x1b[31m", "\\x1b"),
     ],
 )
-def test_wrong_usage_is_explained(dlpack, line, words):
-    done = dlpack(*line.split(), status=2)
+def test_wrong_usage_is_explained(dlpack, tmp_path, line, words):
+    done = dlpack(*line.split(), status=2, cwd=tmp_path)
     assert words.lower() in done.stderr.lower() and done.stdout == ""
+    assert not list(tmp_path.iterdir())
 
 
 def test_options_go_anywhere_and_two_dashes_end_them(dlpack, tmp_path):
@@ -62,11 +94,40 @@ def test_a_missing_input_fails_by_name_and_makes_nothing(dlpack, tmp_path, comma
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_pack_does_not_go_to_standard_output(dlpack, tmp_path):
-    assert "name a file" in dlpack("build", tmp_path, "-o", "-", status=2, cwd=tmp_path).stderr
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("closed", [(0,), (1,), (2,), (0, 2), (1, 2), (0, 1, 2)])
+def test_no_message_lands_in_a_file_that_took_a_closed_streams_number(
+    build, dlpack, tmp_path, closed
+):
+    def run(*arguments):
+        command = [build / "dlpack", *arguments]
+        closing = {"preexec_fn": lambda: [os.close(number) for number in closed]}
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, **closing).returncode
+
+    write_tree(tmp_path / "photos", pictures("a/1.jpg", "b/2.jpg"))
+    assert run("build", "photos", "-o", "a.dlpk") == 0
+    dlpack("verify", tmp_path / "a.dlpk")
+    status = run(
+        "bench", "photos", "--images=2", "--rows=pack", "--repeats=1", "--dir=.", "--html=b"
+    )
+    assert status == (1 in closed)
+    assert (tmp_path / "b").read_text().lower().startswith("<!doctype")
+    assert "Round 1" not in (tmp_path / "b").read_text()
+
+
+@pytest.mark.parametrize("line", ["--help", "--version", "manual", "completion zsh", "ls --help"])
+def test_a_closed_pipe_is_no_failure_but_a_full_disk_is(build, line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, open("/dev/full", "w") as full:
+        command = [build / "dlpack", *line.split()]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE)
+        assert (done.returncode, done.stderr) == (0, b"")
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
+        assert done.returncode == 1 and b"cannot write the output" in done.stderr
 
 
 def test_a_dataset_without_a_command_is_explained_and_not_repeated(dlpack):
     complaint = dlpack("http://me:secret@127.0.0.1/a.dlpk", status=2).stderr
     assert "dlpack info DATASET" in complaint and "secret" not in complaint
+    complaint = dlpack("bench", "a", "--ur=http://me:secret@127.0.0.1/", status=2).stderr
+    assert "'--url'" in complaint and "secret" not in complaint
