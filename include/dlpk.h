@@ -598,7 +598,7 @@ DLPK_API const dlpk_field *dlpk_writer_field_at(const dlpk_writer *writer, size_
 DLPK_API dlpk_status dlpk_writer_add(dlpk_writer *writer, const char *key, const dlpk_value *values,
                                      size_t value_count, dlpk_error *error);
 
-/* Completes the file, syncs it and gives it its name. */
+/* Completes the file, syncs it and gives it its name, unless dlpk_set_wait_check gives it up. */
 DLPK_API dlpk_status dlpk_writer_finish(dlpk_writer *writer, dlpk_error *error);
 
 /* Without a dlpk_writer_finish that succeeded, this leaves nothing behind. */

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "base/abi.h"
+#include "base/thread.h"
+#include "base/wait.h"
 #include "format/writer.h"
 #include "pack/prepare.h"
 
@@ -103,10 +105,22 @@ dlpk_status dlpk_writer_add(dlpk_writer *writer, const char *key, const dlpk_val
     return status;
 }
 
+static bool may_go_on(void *context, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    uint64_t *next_check_ns = context, now = dlpk_now_ns();
+    if (now < *next_check_ns)
+        return true;
+    *next_check_ns = now + DLPK_WAIT_CHECK_MS * 1000000ULL;
+    return !dlpk_wait_is_given_up();
+}
+
 dlpk_status dlpk_writer_finish(dlpk_writer *writer, dlpk_error *error)
 {
     DLPK_TRY(check_usable(writer, error));
-    dlpk_status status = dlpk_format_writer_finish(writer->file, NULL, NULL, NULL, error);
+    uint64_t next_check_ns = 0;
+    dlpk_status status =
+        dlpk_format_writer_finish(writer->file, may_go_on, &next_check_ns, NULL, error);
     writer->state = status == DLPK_OK ? FINISHED : FAILED;
     return status;
 }

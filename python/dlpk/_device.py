@@ -102,7 +102,10 @@ class DeviceArray:
     ) -> Any:
         if dl_device is not None and tuple(dl_device) == _HOST and copy is not False:
             on_host: Any = self.numpy()
-            return on_host.__dlpack__(**({"max_version": max_version} if max_version else {}))
+            if max_version is None or np.lib.NumpyVersion(np.__version__) < "2.1.0":
+                return on_host.__dlpack__()
+            # The capsule must say that it holds a copy, which NumPy does only for one of its own.
+            return on_host.__dlpack__(max_version=max_version, copy=True)
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError(f"the array can only be lent as it lies on {self.device}")
         if stream is None:

@@ -121,13 +121,15 @@ class Writer:
         return self._count
 
     def close(self) -> None:
-        """Completes the pack, syncs it and gives it its name."""
+        """Completes the pack, syncs it and gives it its name. Ctrl-C gives it up instead."""
         with self._own_lock():
+            # A signal handler that runs meanwhile finds the writer closed.
+            handle, self._handle = self._handle, None
             try:
-                if self._handle is not None:
-                    _native.writer_finish(self._handle)
+                if handle is not None:
+                    _native.writer_finish(handle)
             finally:
-                self._handle = None
+                del handle  # A traceback would keep it, and its scratch files, alive.
 
     def abort(self) -> None:
         """Gives the pack up, and leaves nothing behind."""

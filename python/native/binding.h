@@ -10,6 +10,10 @@
 /* The stable ABI of Python 3.10. It lacks the buffer protocol, so arrays come in as bytes. */
 #define Py_LIMITED_API 0x030A0000
 #define PY_SSIZE_T_CLEAN
+/* The headers of 3.13 and later no longer choose these names, and under the plain ones every
+ * earlier Python refuses a format with a #. */
+#define PyArg_ParseTuple _PyArg_ParseTuple_SizeT
+#define PyArg_ParseTupleAndKeywords _PyArg_ParseTupleAndKeywords_SizeT
 #include <Python.h>
 
 #include "dlpk.h"
@@ -22,8 +26,8 @@
         PyEval_RestoreThread(thread_state);                                                        \
     } while (0)
 
-/* The same for a statement that may wait for a server. Signal handlers run meanwhile. If one
- * raises, the wait is given up, and its exception takes the place of the library's error. */
+/* The same for a statement that asks the wait check. Signal handlers run meanwhile. If one
+ * raises, the call is given up, and its exception takes the place of the library's error. */
 #define INTERRUPTIBLY(statement)                                                                   \
     do {                                                                                           \
         dlpk_py_wait wait;                                                                         \

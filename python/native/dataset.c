@@ -58,8 +58,11 @@ static PyObject *parse_size(PyObject *Py_UNUSED(module), PyObject *args)
 static PyObject *cache_warning(PyObject *Py_UNUSED(module), PyObject *handle)
 {
     dlpk_dataset *dataset;
-    return dlpk_py_to_dataset(handle, &dataset) ? Py_BuildValue("z", dlpk_cache_warning(dataset))
-                                                : NULL;
+    if (!dlpk_py_to_dataset(handle, &dataset))
+        return NULL;
+    const char *text = dlpk_cache_warning(dataset); /* it names a folder, in any encoding */
+    return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace")
+                : Py_NewRef(Py_None);
 }
 
 static PyObject *list_fields(const dlpk_dataset *dataset)

@@ -93,12 +93,14 @@ static PyObject *tensor_export(PyObject *Py_UNUSED(module), PyObject *args)
         return PyErr_NoMemory();
     int64_t element_size = (int64_t)dlpk_dtype_size(tensor->dtype);
     int32_t ndim = (int32_t)Py_MIN(PyTuple_Size(shape), DLPK_MAX_DIMS);
+    bool is_empty = false;
     for (int32_t i = 0; i < ndim; i++) {
         lent->shape[i] = PyLong_AsLongLong(PyTuple_GetItem(shape, i));
         lent->strides[i] = PyLong_AsLongLong(PyTuple_GetItem(byte_strides, i)) / element_size;
+        is_empty |= lent->shape[i] == 0;
     }
     const exchanged_tensor exchanged = {
-        .data = tensor->data ? (char *)tensor->data + offset : NULL,
+        .data = is_empty ? NULL : (char *)tensor->data + offset,
         .device_type = (int32_t)tensor->device.type,
         .device_index = tensor->device.index,
         .ndim = ndim,

@@ -1,4 +1,4 @@
-/* Letting Ctrl-C end a wait for a server. */
+/* Letting Ctrl-C end a wait for a server or a writer. */
 #include "binding.h"
 
 static bool handler_raised(void *context)

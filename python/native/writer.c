@@ -135,7 +135,7 @@ static PyObject *writer_finish(PyObject *Py_UNUSED(module), PyObject *handle)
         return NULL;
     dlpk_error error;
     dlpk_status status;
-    WITHOUT_GIL(status = dlpk_writer_finish(writer, &error));
+    INTERRUPTIBLY(status = dlpk_writer_finish(writer, &error));
     return dlpk_py_outcome(status, &error);
 }
 

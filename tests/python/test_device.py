@@ -126,6 +126,23 @@ def test_what_an_array_refuses(check, gpu):
     check(source, gpu.env())
 
 
+def test_capsules_mark_a_copy_and_give_an_empty_array_no_address(check, gpu):
+    source = """
+        pointer = ctypes.pythonapi.PyCapsule_GetPointer
+        pointer.restype, pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+
+        def flags(capsule):
+            return ctypes.c_uint64.from_address(pointer(capsule, b"dltensor_versioned") + 24).value
+
+        image = next(iter(dlpk.Loader(PACK, 4, device=0, decode="cpu")))["image"]
+        assert flags(image.__dlpack__(max_version=(1, 0))) == 0
+        if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+            assert flags(image.__dlpack__(max_version=(1, 0), dl_device=(1, 0))) == 2
+        assert fields_of(dlpk._native.tensor_export(image._handle, 0, (4, 0), (1, 1), 0))[0] == 0
+    """
+    check(source, gpu.env())
+
+
 def test_jax_is_told_that_its_stream_is_not_followed(check, gpu):
     source = """
         image = next(iter(dlpk.Loader(PACK, 4, device=0, decode="cpu")))["image"]

@@ -1,5 +1,9 @@
+import _thread
+import functools
 import io
+import operator
 import pickle
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -8,6 +12,7 @@ import pytest
 from PIL import Image
 
 import dlpk
+from dlpk import _native
 
 CLASSES = ["cat", "dog", "fox"]
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
@@ -254,3 +259,40 @@ def test_threads_share_a_writer_but_processes_do_not(path):
 def test_a_wrong_argument_says_what_to_change(path, arguments, words):
     with pytest.raises(dlpk.ArgumentError, match=words):
         dlpk.Writer(path, **{"fields": {"a": "int"}, **arguments})
+
+
+@pytest.fixture
+def signalled_writer(path, monkeypatch):
+    """Its `close` enters the library with a SIGINT waiting, as no Python code runs between."""
+    real = _native.writer_finish
+
+    def finish(handle):
+        calls = [_thread.interrupt_main, functools.partial(real, handle)]
+        list(map(operator.methodcaller("__call__"), calls))
+
+    monkeypatch.setattr(_native, "writer_finish", finish)
+    writer = dlpk.Writer(path, {"n": "int64"})
+    writer.add(n=7)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield writer
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_gives_up_a_close(signalled_writer, path):
+    with pytest.raises(KeyboardInterrupt):
+        signalled_writer.close()
+    assert list(path.parent.iterdir()) == []
+
+
+def test_a_handler_that_runs_during_a_close_cannot_disturb_it(signalled_writer, path):
+    was_written = []
+
+    def handler(*_):
+        was_written.append(path.exists())
+        signalled_writer.close()
+        with pytest.raises(dlpk.StateError):
+            signalled_writer.add(n=8)
+
+    signal.signal(signal.SIGINT, handler)
+    signalled_writer.close()
+    assert was_written == [False] and [sample["n"] for sample in dlpk.open(path)] == [7]
