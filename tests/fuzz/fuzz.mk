@@ -17,7 +17,7 @@ fuzz-programs:
 	@FUZZ_CC="$(FUZZ_CC)" scripts/install-packages build test fuzz
 	@echo "Building in $(FUZZ_BUILD)/" && $(MAKE) -s $(JOBS) FUZZING=1 BUILD=$(FUZZ_BUILD) \
 		CC="$(FUZZ_CC)" CFLAGS="$(FUZZ_CFLAGS)" SANITIZE=address,undefined CUDA_ARCHS=none \
-		venv $(FUZZ:%=$(FUZZ_BUILD)/fuzz_%)
+		venv $(FUZZ_BUILD)/make_seeds $(FUZZ:%=$(FUZZ_BUILD)/fuzz_%)
 
 RUN_FUZZERS = $(VENV)/bin/python tests/fuzz/run.py $(FUZZ_BUILD) $(FUZZ) --jobs $(FUZZ_JOBS)
 fuzz: fuzz-programs
@@ -41,8 +41,17 @@ $(call objects,$(FUZZ_SOURCES) $(SUPPORT_SOURCES)): FUZZ_FLAGS =
 $(addprefix $(BUILD)/fuzz_,folder webdataset coco voc yolo table masks beton): \
 	FUZZ_LDFLAGS = -Wl,--wrap=dlpk_annotated_declare_class
 
-$(BUILD)/obj/fuzz.a: $(call objects,$(filter-out $(FUZZ_MAINS),$(FUZZ_SOURCES)))
-$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/fuzz.a $(BUILD)/obj/support.a \
-		$(BUILD)/obj/tools.a $(BUILD)/libdlpk.a
+UNSEALED := $(BUILD)/fuzz_container $(BUILD)/make_seeds
+$(UNSEALED): $(call objects,tests/fuzz/unsealed.c)
+$(UNSEALED): FUZZ_LDFLAGS = -Wl,--wrap=dlpk_checksum,--wrap=dlpk_checksum_for,--wrap=fsync
+$(BUILD)/fuzz_pipeline $(BUILD)/fuzz_gpu: FUZZ_LDFLAGS = -Wl,--wrap=dlpk_pipeline_plan_tiles
+$(BUILD)/fuzz_gpu: $(STANDIN)
+$(BUILD)/fuzz_gpu: FUZZ_LDFLAGS += -Wl,--wrap=dlpk_cuda_get_image,-rpath,'$$ORIGIN/tests/cuda/standin'
+
+FUZZ_ARCHIVES := $(addprefix $(BUILD)/,obj/fuzz.a obj/support.a obj/tools.a libdlpk.a)
+$(BUILD)/obj/fuzz.a: $(call objects,$(filter-out $(FUZZ_MAINS) %/make_seeds.c,$(FUZZ_SOURCES)))
+$(BUILD)/make_seeds: $(BUILD)/obj/tests/fuzz/make_seeds.o $(FUZZ_ARCHIVES)
+	$(LINK) $^ $(FUZZ_LDFLAGS) -lcmocka $(LIB_LIBS) -o $@
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(FUZZ_ARCHIVES)
 	$(LINK) -fsanitize=fuzzer $^ $(FUZZ_LDFLAGS) -Wl,--as-needed -lcmocka $(CLI_LIBS) -o $@
 endif
