@@ -106,9 +106,9 @@ def ordered(name: str, value: Any, wanted: str = "a list") -> list[Any]:
     raise wrong_type(name, wanted, value)
 
 
-def c_strings(name: str, value: object) -> tuple[bytes, ...]:
+def c_strings(name: str, value: object, errors: str = "strict") -> tuple[bytes, ...]:
     members = ordered(name, value, "a list of strings")
-    return tuple(c_string(f"each of {name}", member) for member in members)
+    return tuple(c_string(f"each of {name}", member, errors) for member in members)
 
 
 def is_url(location: bytes) -> bool:

@@ -64,9 +64,11 @@ class Writer:
     ) -> None:
         _checks.no_other_keywords(Writer, others, {"force": "use overwrite=True"})
         encoded_path = _checks.path("path", path)
-        names = () if classes is None else _checks.c_strings("classes", classes)
+        names = () if classes is None else _checks.c_strings("classes", classes, "surrogateescape")
         self._path = os.fsdecode(encoded_path)
-        self._classes = {name.decode(): number for number, name in enumerate(names)}
+        self._classes = {
+            name.decode(errors="surrogateescape"): number for number, name in enumerate(names)
+        }
         self._apply_exif = exif == "apply"
         self._count = 0
         self._lock = threading.RLock()

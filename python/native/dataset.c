@@ -76,9 +76,11 @@ static PyObject *list_fields(const dlpk_dataset *dataset)
 static PyObject *list_classes(const dlpk_dataset *dataset)
 {
     PyObject *list = PyList_New(0);
-    for (size_t i = 0; list && i < dlpk_class_count(dataset); i++)
-        dlpk_py_append(&list, Py_BuildValue("sL", dlpk_class_name(dataset, i),
-                                            (long long)dlpk_class_id(dataset, i)));
+    for (size_t i = 0; list && i < dlpk_class_count(dataset); i++) {
+        const char *name = dlpk_class_name(dataset, i); /* a folder's, which need not be UTF-8 */
+        PyObject *text = PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
+        dlpk_py_append(&list, Py_BuildValue("NL", text, (long long)dlpk_class_id(dataset, i)));
+    }
     return list;
 }
 

@@ -225,6 +225,12 @@ def test_a_cache_that_cannot_be_made_gives_a_warning(read, nginx, noise, cache, 
     assert done.stderr.startswith(f"Warning: {cache}: reading goes on")
 
 
+def test_a_warning_may_name_a_folder_that_is_not_utf8(nginx, noise, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.warns(RuntimeWarning, match="Not a directory"):
+        list(dlpk.open(nginx.url_of(noise(24)), cache_dir=os.fsencode(tmp_path) + b"/file/\xe9"))
+
+
 def test_a_cache_that_is_removed_in_use_stops_growing(nginx, noise, cache):
     dataset = dlpk.open(nginx.url_of(noise(24)), cache_dir=cache)
     shutil.rmtree(cache)

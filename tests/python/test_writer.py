@@ -296,3 +296,11 @@ def test_a_handler_that_runs_during_a_close_cannot_disturb_it(signalled_writer, 
     signal.signal(signal.SIGINT, handler)
     signalled_writer.close()
     assert was_written == [False] and [sample["n"] for sample in dlpk.open(path)] == [7]
+
+
+def test_class_names_that_are_not_utf8_keep_their_bytes(path):
+    names = [b"caf\xe9".decode(errors="surrogateescape"), "café"]
+    with dlpk.Writer(path, {"label": "class"}, names) as writer:
+        writer.add(label=names[0])
+    assert b"caf\xe9\0" in path.read_bytes()
+    assert dlpk.open(path).classes == names
