@@ -23,7 +23,8 @@ struct dlpk_arena {
     dlpk_gpu gpu;
     dlpk_cu_stream fence;
     dlpk_cu_event reached;
-    dlpk_buffer fenced; /* the streams that one reclaim has dealt with */
+    dlpk_cu_stream reading; /* for copies to the host; made under the lock, when first needed */
+    dlpk_buffer fenced;     /* the streams that one reclaim has dealt with */
     _Atomic(dlpk_lease *) returned;
     _Atomic uint64_t bytes; /* of all leases */
     pthread_mutex_t lock;
@@ -36,7 +37,8 @@ struct dlpk_arena {
 static dlpk_arena *closed_arenas;
 static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;
 
-/* The driver unmaps memory only when the device is idle, so queued readers come to no harm. */
+/* cuMemFree waits for the device, so queued readers come to no harm. NVIDIA says only that it may,
+ * but PyTorch relies on it too, and an explicit wait for the device would spoil a capture. */
 static void free_leases(dlpk_arena *arena, dlpk_lease *list)
 {
     for (dlpk_lease *next; list; list = next) {
@@ -70,8 +72,11 @@ static bool drain(dlpk_arena *arena)
     dlpk_gpu_destroy_event(&arena->gpu, arena->reached);
     arena->fence = NULL;
     arena->reached = NULL;
+    bool is_empty = arena->bytes == 0;
+    if (is_empty)
+        dlpk_gpu_destroy_stream(&arena->gpu, arena->reading);
     dlpk_gpu_leave(&arena->gpu, &visit);
-    return arena->bytes == 0;
+    return is_empty;
 }
 
 /* `added` may be NULL. */
@@ -319,13 +324,23 @@ dlpk_status dlpk_lease_use_on(dlpk_lease *lease, dlpk_cu_stream stream, dlpk_err
     return status;
 }
 
-/* On a stream of its own, as the loader's may be gone and the caller's may be busy. */
+/* The loader's streams may be gone, and the caller's may be busy. */
+static dlpk_status find_reading_stream(dlpk_arena *arena, dlpk_cu_stream *out, dlpk_error *error)
+{
+    pthread_mutex_lock(&arena->lock);
+    dlpk_status status =
+        arena->reading ? DLPK_OK : dlpk_gpu_make_stream(&arena->gpu, &arena->reading, error);
+    *out = arena->reading;
+    pthread_mutex_unlock(&arena->lock);
+    return status;
+}
+
 static dlpk_status read_back(dlpk_lease *lease, void *out, size_t size, dlpk_error *error)
 {
     const dlpk_gpu *gpu = &lease->arena->gpu;
     dlpk_cu_stream stream;
     DLPK_TRY(DLPK_CU(gpu, error, cuEventSynchronize, lease->ready));
-    DLPK_TRY(dlpk_gpu_make_stream(gpu, &stream, error));
+    DLPK_TRY(find_reading_stream(lease->arena, &stream, error));
     dlpk_status status =
         DLPK_CU(gpu, error, cuMemcpyDtoHAsync_v2, out, lease->address, size, stream);
     /* A wait that fails is made again, lest the copy land in `out` after the caller has gone on. */
@@ -335,7 +350,6 @@ static dlpk_status read_back(dlpk_lease *lease, void *out, size_t size, dlpk_err
             break;
         status = waited;
     }
-    dlpk_gpu_destroy_stream(gpu, stream);
     return status;
 }
 

@@ -350,8 +350,10 @@ static void test_held_batches_outlive_the_loader_and_can_be_read(void **state)
             wanted[j] = next_batch(both.cpu);
         }
         close_twins(&r, both);
+        test_standin_set("only=StreamCreate,fail=1"); /* the first read's stream serves them all */
         for (size_t j = 0; j < DLPK_COUNT(got); j++)
             expect_readable(got[j], wanted[j]);
+        test_standin_set("only=cu,fail=0");
     }
     reader_end(&r);
 }
@@ -401,6 +403,31 @@ static void test_a_graph_can_be_captured_while_the_loader_works(void **state)
             continue;
         assert_int_equal(close_twins(&r, both).batches, BATCHES);
     }
+    reader_end(&r);
+}
+
+/* The legacy stream would wait for the captured one, so any use of it spoils the capture. */
+static void test_the_default_stream_is_left_alone_while_a_blocking_one_is_captured(void **state)
+{
+    (void)state;
+    reader r = reader_start(0);
+    twins both = open_twins(&r, pictures, long_epoch(TINY));
+    cu_stream blocking;
+    cu_graph graph;
+    CHECK_CUDA(cuStreamCreate(&blocking, 0));
+    CHECK_OK(dlpk_loader_set_stream(both.gpu, NULL, TEST_ERROR));
+    dlpk_batch *refused;
+    dlpk_batch_release(next_batch(both.gpu));
+    dlpk_batch_release(next_batch(both.cpu));
+    CHECK_CUDA(cuStreamBeginCapture_v2(blocking, CAPTURE_GLOBAL));
+    CHECK_FAILS(dlpk_loader_next(both.gpu, &refused, TEST_ERROR), DLPK_ERR_STATE, "captur");
+    CHECK_OK(dlpk_loader_set_stream(both.gpu, r.trainer.stream, TEST_ERROR));
+    dlpk_batch *got = next_batch(both.gpu);
+    CHECK_CUDA(cuStreamEndCapture(blocking, &graph));
+    CHECK_CUDA(cuGraphDestroy(graph));
+    CHECK_CUDA(cuStreamDestroy_v2(blocking));
+    expect_readable(got, next_batch(both.cpu));
+    close_twins(&r, both);
     reader_end(&r);
 }
 
@@ -454,6 +481,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_held_batches_outlive_the_loader_and_can_be_read),
         cmocka_unit_test(test_timed_kernels_give_the_same_batches),
         cmocka_unit_test(test_a_graph_can_be_captured_while_the_loader_works),
+        cmocka_unit_test(test_the_default_stream_is_left_alone_while_a_blocking_one_is_captured),
         cmocka_unit_test(test_a_child_after_fork_is_refused_and_harms_nothing),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -143,6 +143,7 @@ int cuGetErrorName(int status, const char **name)
                  NAME(STREAM_CAPTURE_UNSUPPORTED),
                  NAME(STREAM_CAPTURE_INVALIDATED),
                  NAME(STREAM_CAPTURE_ISOLATION),
+                 NAME(STREAM_CAPTURE_IMPLICIT),
                  NAME(UNKNOWN)};
     *name = NULL;
     for (size_t i = 0; i < DLPK_COUNT(names); i++)
@@ -224,6 +225,7 @@ int cuDevicePrimaryCtxRelease_v2(int device)
     if (--contexts[device].retained == 0) {
         run_everything(&contexts[device]);
         contexts[device].fault = 0;
+        contexts[device].resets++;
     }
     return leave(status);
 }

@@ -12,6 +12,7 @@ enum { BLOCKING_SYNC = 1, DISABLE_TIMING = 2, QUERIES_BEFORE_PROGRESS = 3 };
 struct CUevent_st {
     cu_event next;
     cu_context context;
+    uint64_t resets;
     unsigned flags, queries;
     mark recorded;
     double milliseconds;
@@ -45,8 +46,8 @@ bool is_ignored(const char *call, const void *return_address)
 
 static int enter_on_event(const char *call, unsigned needs, cu_event event)
 {
-    int status = enter(call, NEEDS_INIT | needs);
-    if (!event || event->is_destroyed || !event->context->retained)
+    int status = enter(call, NEEDS_CONTEXT | needs);
+    if (!event || event->is_destroyed || event->resets != event->context->resets)
         return broken_rule(CUDA_INVALID_HANDLE, "the event or its context was destroyed");
     return status ? status : event->context->fault;
 }
@@ -59,6 +60,7 @@ int cuEventCreate(cu_event *event, unsigned flags)
     if (!status) {
         *event = zeroed(sizeof **event);
         **event = (struct CUevent_st){.next = events, .context = current_context(), .flags = flags};
+        (*event)->resets = current_context()->resets;
         events = *event;
         counts.events++;
     }

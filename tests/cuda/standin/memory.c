@@ -15,6 +15,7 @@ typedef struct block {
     size_t mapped, size;
     cu_context context;
     bool is_pinned;
+    uint64_t resets;
 } block;
 
 static block *blocks;
@@ -51,7 +52,8 @@ static block *make_block(size_t size, bool is_pinned)
     ASAN_POISON_MEMORY_REGION(start + size, (size_t)(first + usable - start) - size);
 
     block *made = zeroed(sizeof *made);
-    *made = (block){blocks, mapping, start, mapped, size, current_context(), is_pinned};
+    *made = (block){blocks, mapping,           start,     mapped,
+                    size,   current_context(), is_pinned, current_context()->resets};
     *(is_pinned ? &counts.pinned_bytes : &counts.device_bytes) += size;
     made->context->used_bytes += is_pinned ? 0 : size;
     return blocks = made;
@@ -70,7 +72,7 @@ static block *find_block(uint64_t host_address, uint64_t size, bool is_pinned)
 void *host_view(const struct CUctx_st *context, uint64_t address, uint64_t size)
 {
     const block *found = find_block(address - DEVICE_SHIFT, size, false);
-    if (!found || found->context != context)
+    if (!found || found->context != context || found->resets != context->resets)
         return NULL;
     return found->start + (address - DEVICE_SHIFT - (uintptr_t)found->start);
 }

@@ -10,6 +10,7 @@
 struct CUmod_st {
     cu_module next;
     cu_context context;
+    uint64_t resets;
     const char *ptx;
     size_t ptx_size;
     bool is_unloaded;
@@ -68,6 +69,7 @@ int cuModuleLoadData(cu_module *out, const void *image)
     if (!status)
         status = read_fatbin(image, &module);
     if (!status) {
+        module.resets = module.context->resets;
         *out = modules = memcpy(zeroed(sizeof module), &module, sizeof module);
         counts.modules++;
         counts.blocking_calls++;
@@ -77,7 +79,8 @@ int cuModuleLoadData(cu_module *out, const void *image)
 
 static int check_module(cu_module module)
 {
-    if (!module || module->is_unloaded || module->context != current_context())
+    if (!module || module->is_unloaded || module->context != current_context() ||
+        module->resets != module->context->resets)
         return broken_rule(CUDA_INVALID_HANDLE, "the module is not loaded in this context");
     return 0;
 }

@@ -30,6 +30,7 @@ enum {
     CUDA_STREAM_CAPTURE_UNSUPPORTED = 900,
     CUDA_STREAM_CAPTURE_INVALIDATED = 901,
     CUDA_STREAM_CAPTURE_ISOLATION = 905,
+    CUDA_STREAM_CAPTURE_IMPLICIT = 906,
     CUDA_UNKNOWN = 999,
 };
 
@@ -64,7 +65,8 @@ extern dlpk_random dice;
 
 struct CUctx_st {
     uint64_t retained, used_bytes;
-    int fault; /* what every call returns from now on */
+    uint64_t resets; /* the last release is one, and destroys all that was made before it */
+    int fault;       /* what every call returns from now on */
     struct CUstream_st *legacy_stream;
 };
 

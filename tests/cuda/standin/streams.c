@@ -13,7 +13,7 @@ struct CUstream_st {
     cu_stream next;
     cu_context context;
     work *first, *last;
-    uint64_t queued, finished;
+    uint64_t queued, finished, resets;
     bool is_blocking, is_destroyed, produces;
     int capture, capture_mode;
     const void *capturing_thread;
@@ -28,16 +28,18 @@ static cu_stream make_stream(bool is_blocking)
     cu_stream stream = zeroed(sizeof *stream);
     stream->next = streams;
     stream->context = current_context();
+    stream->resets = stream->context->resets;
     stream->is_blocking = is_blocking;
     return streams = stream;
 }
 
-int find_stream(cu_stream handle, cu_stream *out)
+static int resolve(cu_stream handle, cu_stream *out)
 {
     if ((uintptr_t)handle > PER_THREAD_HANDLE) {
         *out = handle;
         for (cu_stream stream = streams; stream; stream = stream->next)
-            if (stream == handle && !stream->is_destroyed)
+            if (stream == handle && !stream->is_destroyed &&
+                stream->resets == stream->context->resets)
                 return stream->context->fault;
         return broken_rule(CUDA_INVALID_HANDLE, "the stream was destroyed, or never made");
     }
@@ -50,6 +52,26 @@ int find_stream(cu_stream handle, cu_stream *out)
         *own = make_stream(!is_legacy);
     *out = *own;
     return context->fault;
+}
+
+/* The legacy stream waits for the blocking ones, so it is unusable while one is captured. */
+static cu_stream find_implicit_capture(cu_stream stream)
+{
+    for (cu_stream other = streams; other && stream == stream->context->legacy_stream;
+         other = other->next)
+        if (other->is_blocking && other->context == stream->context && is_capturing(other))
+            return other;
+    return NULL;
+}
+
+int find_stream(cu_stream handle, cu_stream *out)
+{
+    int status = resolve(handle, out);
+    cu_stream captured = status ? NULL : find_implicit_capture(*out);
+    if (!captured)
+        return status;
+    captured->capture = CAPTURE_SPOILT;
+    return CUDA_STREAM_CAPTURE_IMPLICIT;
 }
 
 cu_context stream_context(const struct CUstream_st *stream)
@@ -168,7 +190,7 @@ int cuStreamCreate(cu_stream *stream, unsigned flags)
 
 int cuStreamDestroy_v2(cu_stream stream)
 {
-    int status = enter(__func__, NEEDS_INIT);
+    int status = enter(__func__, NEEDS_CONTEXT);
     if ((uintptr_t)stream <= PER_THREAD_HANDLE || stream->is_destroyed)
         return leave(broken_rule(CUDA_INVALID_HANDLE, "no stream that can be destroyed"));
     stream->is_destroyed = true;
@@ -178,7 +200,7 @@ int cuStreamDestroy_v2(cu_stream stream)
 
 static int enter_on_stream(const char *call, unsigned needs, cu_stream *stream)
 {
-    int status = enter(call, NEEDS_INIT | needs);
+    int status = enter(call, NEEDS_CONTEXT | needs);
     return status ? status : find_stream(*stream, stream);
 }
 
@@ -247,7 +269,11 @@ int cuThreadExchangeStreamCaptureMode(int *mode)
 
 int cuStreamIsCapturing(cu_stream stream, int *capture)
 {
-    int status = enter_on_stream(__func__, NEEDS_NOTHING, &stream);
+    int status = enter(__func__, NEEDS_CONTEXT);
+    if (!status)
+        status = resolve(stream, &stream);
+    if (!status && find_implicit_capture(stream))
+        status = CUDA_STREAM_CAPTURE_IMPLICIT;
     if (!status)
         *capture = stream->capture;
     return leave(status);
