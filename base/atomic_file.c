@@ -145,13 +145,16 @@ static dlpk_status fail_taken(const dlpk_atomic_file *output, dlpk_error *error)
                      output->file.name);
 }
 
-/* Whether the open file is still the one under the name. */
-static bool holds_name(const dlpk_atomic_file *output, struct stat *held)
+/* DLPK_ERR_EXISTS says that the open file is no longer the one under the name. */
+static dlpk_status check_name(const dlpk_atomic_file *output, struct stat *held, dlpk_error *error)
 {
     struct stat named;
-    return fstat(output->file.fd, held) == 0 &&
-           fstatat(output->folder, output->hidden, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
-           dlpk_same_identity(held, &named);
+    if (fstat(output->file.fd, held) == 0 &&
+        fstatat(output->folder, output->hidden, &named, AT_SYMLINK_NOFOLLOW) == 0)
+        return dlpk_same_identity(held, &named) ? DLPK_OK : fail_taken(output, error);
+    return errno == ENOENT || errno == ESTALE
+               ? fail_taken(output, error)
+               : dlpk_fail_errno(error, "%s: cannot find it", output->partial);
 }
 
 /* A file system without locks fails flock in other ways. There, each new start gets a file of its
@@ -164,9 +167,9 @@ static dlpk_status lock_partial(dlpk_atomic_file *output, uint64_t *size, dlpk_e
                              O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
     if (output->file.fd < 0)
         return dlpk_fail_errno(error, "%s: cannot create it", output->partial);
-    if ((flock(output->file.fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-        !holds_name(output, &held))
+    if (flock(output->file.fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return fail_taken(output, error);
+    DLPK_TRY(check_name(output, &held, error));
     if (!S_ISREG(held.st_mode))
         return dlpk_fail(error, DLPK_ERR_EXISTS, "%s: is a pipe or device; move it away",
                          output->partial);
@@ -231,7 +234,7 @@ static int rename_without_replacing(int folder, const char *from, const char *to
         errno = EEXIST;
         return -1;
     }
-    return renameat(folder, from, folder, to);
+    return errno == ENOENT ? renameat(folder, from, folder, to) : -1;
 }
 
 static dlpk_status give_name(dlpk_atomic_file *output, dlpk_error *error)
@@ -262,19 +265,21 @@ failed:
 
 dlpk_status dlpk_atomic_file_commit(dlpk_atomic_file *output, dlpk_error *error)
 {
-    if (fsync(output->file.fd) != 0)
+    if (TEMP_FAILURE_RETRY(fsync(output->file.fd)) != 0)
         return dlpk_fail_errno(error, "%s: cannot write it", output->file.name);
-    if (output->partial && !holds_name(output, &(struct stat){0}))
+    dlpk_status named = output->partial ? check_name(output, &(struct stat){0}, error) : DLPK_OK;
+    if (named == DLPK_ERR_EXISTS)
         return dlpk_fail(error, DLPK_ERR_IO,
                          "%s: it was removed or replaced during the build; run only one build of "
                          "an output at a time",
                          output->partial);
+    DLPK_TRY(named);
     DLPK_TRY(give_name(output, error));
 
     /* The file is complete and named by now, so a folder that cannot be synced is no failure. */
     int folder = openat(output->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0) {
-        fsync(folder);
+        (void)TEMP_FAILURE_RETRY(fsync(folder));
         close(folder);
     }
     return DLPK_OK;
@@ -285,7 +290,7 @@ void dlpk_atomic_file_close(dlpk_atomic_file *output)
     if (!output->file.name)
         return;
     if (output->hidden && output->owner == getpid() && !output->keep &&
-        (!output->partial || holds_name(output, &(struct stat){0})))
+        (!output->partial || check_name(output, &(struct stat){0}, NULL) == DLPK_OK))
         unlinkat(output->folder, output->hidden, 0);
     dlpk_file_close(&output->file);
     free(output->partial);

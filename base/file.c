@@ -7,7 +7,7 @@
 dlpk_status dlpk_file_open(const char *path, dlpk_file *out, uint64_t *size, dlpk_error *error)
 {
     /* Without O_NONBLOCK, opening a pipe waits for a writer. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int fd = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
     if (fd < 0)
         return dlpk_fail_errno(error, "%s: cannot open it", path);
 
@@ -96,8 +96,25 @@ dlpk_status dlpk_file_read_all(const char *path, uint64_t max_size, dlpk_buffer 
     return status;
 }
 
-bool dlpk_same_file(const char *path, const char *other)
+bool dlpk_means_absent(int number)
+{
+    return number == ENOENT || number == ENOTDIR || number == ELOOP || number == ENAMETOOLONG ||
+           number == EACCES || number == EPERM;
+}
+
+dlpk_status dlpk_file_look(const char *path, struct stat *out, dlpk_error *error)
+{
+    if (TEMP_FAILURE_RETRY(stat(path, out)) == 0)
+        return DLPK_OK;
+    *out = (struct stat){0};
+    return dlpk_means_absent(errno) ? DLPK_OK : dlpk_fail_errno(error, "%s: cannot find it", path);
+}
+
+dlpk_status dlpk_same_file(const char *path, const char *other, bool *is_same, dlpk_error *error)
 {
     struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && dlpk_same_identity(&a, &b);
+    DLPK_TRY(dlpk_file_look(path, &a, error));
+    DLPK_TRY(dlpk_file_look(other, &b, error));
+    *is_same = a.st_mode && b.st_mode && dlpk_same_identity(&a, &b);
+    return DLPK_OK;
 }

@@ -33,7 +33,14 @@ static inline bool dlpk_same_identity(const struct stat *a, const struct stat *b
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* Whether an errno says that a path leads to nothing that this process can reach. Any other, as
+ * from a failing disk or server, leaves that open, and must not pass for absence. */
+bool dlpk_means_absent(int number);
+
+/* As stat(), but a path that leads to nothing is no failure: it gives an `st_mode` of 0. */
+dlpk_status dlpk_file_look(const char *path, struct stat *out, dlpk_error *error);
+
 /* Whether both exist, and lead to one file. */
-bool dlpk_same_file(const char *path, const char *other);
+dlpk_status dlpk_same_file(const char *path, const char *other, bool *is_same, dlpk_error *error);
 
 #endif

@@ -253,9 +253,10 @@ static int run(const dlpk_bench_options *options, const bench_arguments *given)
     dlpk_error error;
     dlpk_cli_catch_signals();
     dlpk_status status = begin_files(given, &html, &trace, &error);
-    bool collide = given->html && given->trace &&
-                   (status == DLPK_OK ? dlpk_atomic_files_collide(&html, &trace)
-                                      : dlpk_same_file(given->html, given->trace));
+    bool has_both = given->html && given->trace;
+    bool collide = has_both && status == DLPK_OK && dlpk_atomic_files_collide(&html, &trace);
+    if (has_both && status != DLPK_OK)
+        (void)dlpk_same_file(given->html, given->trace, &collide, NULL);
     if (status == DLPK_OK && !collide)
         status = report_to(*options, given, &html, &trace, &error);
     dlpk_atomic_file_close(&html);

@@ -3,6 +3,7 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
+#include "base/shortage.h"
 #include "codec/exif.h"
 #include "codec/formats.h"
 
@@ -25,7 +26,7 @@ static uint8_t find_orientation(const WebPDemuxer *demuxer)
     return orientation;
 }
 
-static dlpk_status parse(const uint8_t *data, size_t size, webp_file *out, dlpk_error *error)
+static dlpk_status demux(const uint8_t *data, size_t size, webp_file *out, dlpk_error *error)
 {
     WebPDemuxState state = WEBP_DEMUX_PARSE_ERROR;
     WebPDemuxer *demuxer = WebPDemuxPartial(&(WebPData){data, size}, &state);
@@ -49,6 +50,15 @@ static dlpk_status parse(const uint8_t *data, size_t size, webp_file *out, dlpk_
     if (state == WEBP_DEMUX_PARSING_HEADER || state == WEBP_DEMUX_PARSED_HEADER)
         return dlpk_fail(error, DLPK_ERR_CONTENT, "the WebP is cut short" DLPK_FETCH_AGAIN);
     return dlpk_fail(error, DLPK_ERR_CONTENT, DAMAGED);
+}
+
+static dlpk_status parse(const uint8_t *data, size_t size, webp_file *out, dlpk_error *error)
+{
+    dlpk_status status = DLPK_OK;
+    dlpk_shortage shortage = {0};
+    while (dlpk_shortage_try(&shortage))
+        status = demux(data, size, out, error);
+    return dlpk_shortage_judge(&shortage, status, error);
 }
 
 dlpk_status dlpk_webp_probe(const uint8_t *data, size_t size, dlpk_image_info *info,
@@ -97,8 +107,11 @@ static dlpk_status decode_area(const webp_file *file, dlpk_rect area, uint8_t *r
     config.output.is_external_memory = 1;
     config.output.u.RGBA = (WebPRGBABuffer){rgb + offset, stride, size - offset};
 
-    VP8StatusCode result = WebPDecode(file->coded.bytes, file->coded.size, &config);
-    if (result == VP8_STATUS_OUT_OF_MEMORY)
+    VP8StatusCode result = VP8_STATUS_OK;
+    dlpk_shortage shortage = {0};
+    while (dlpk_shortage_try(&shortage))
+        result = WebPDecode(file->coded.bytes, file->coded.size, &config);
+    if (result == VP8_STATUS_OUT_OF_MEMORY || shortage.is_seen)
         return dlpk_fail_memory(error);
     return result == VP8_STATUS_OK ? DLPK_OK : dlpk_fail(error, DLPK_ERR_CONTENT, DAMAGED);
 }

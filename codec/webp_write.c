@@ -2,6 +2,7 @@
 #include <webp/encode.h>
 #include <webp/mux.h>
 
+#include "base/shortage.h"
 #include "codec/exif.h"
 #include "codec/formats.h"
 
@@ -55,8 +56,8 @@ static dlpk_status add_orientation(dlpk_buffer *file, uint8_t orientation, dlpk_
     return status;
 }
 
-dlpk_status dlpk_webp_encode(const dlpk_bitmap *bitmap, const dlpk_encoding *encoding,
-                             dlpk_buffer *out, dlpk_error *error)
+static dlpk_status encode(const dlpk_bitmap *bitmap, const dlpk_encoding *encoding,
+                          dlpk_buffer *out, dlpk_error *error)
 {
     WebPConfig config;
     WebPPicture picture;
@@ -67,6 +68,7 @@ dlpk_status dlpk_webp_encode(const dlpk_bitmap *bitmap, const dlpk_encoding *enc
         config.quality = encoding->quality;
     picture.writer = append_bytes;
     picture.custom_ptr = out;
+    out->size = 0;
 
     bool done = import_pixels(&picture, bitmap) && WebPEncode(&config, &picture);
     WebPEncodingError cause = picture.error_code;
@@ -74,4 +76,15 @@ dlpk_status dlpk_webp_encode(const dlpk_bitmap *bitmap, const dlpk_encoding *enc
     if (!done)
         return explain(cause, error);
     return encoding->orientation > 1 ? add_orientation(out, encoding->orientation, error) : DLPK_OK;
+}
+
+/* Short of memory, the lossless encoder can report success for a broken file. */
+dlpk_status dlpk_webp_encode(const dlpk_bitmap *bitmap, const dlpk_encoding *encoding,
+                             dlpk_buffer *out, dlpk_error *error)
+{
+    dlpk_status status = DLPK_OK;
+    dlpk_shortage shortage = {0};
+    while (dlpk_shortage_try(&shortage))
+        status = encode(bitmap, encoding, out, error);
+    return dlpk_shortage_judge(&shortage, status, error);
 }

@@ -57,7 +57,10 @@ static dlpk_status examine(repair *r, patient *file, dlpk_wreck *wreck, dlpk_err
     file->name = dlpk_strdup(wreck->volume.storage->name, error);
     if (!file->name)
         return DLPK_ERR_MEMORY;
-    if (!wreck->volume.storage->remote && dlpk_same_file(file->location, r->options->output))
+    bool is_output = false;
+    if (!wreck->volume.storage->remote)
+        DLPK_TRY(dlpk_same_file(file->location, r->options->output, &is_output, error));
+    if (is_output)
         return dlpk_fail(error, DLPK_ERR_EXISTS,
                          "%s is being repaired, and is never overwritten; choose another output",
                          file->name);
@@ -101,10 +104,11 @@ static dlpk_status refuse_output_in(const char *folder, const char *output, dlpk
     char *copy = dlpk_strdup(output, error);
     if (!copy)
         return DLPK_ERR_MEMORY;
-    bool is_inside = dlpk_same_file(folder, dirname(copy));
+    bool is_inside = false;
+    dlpk_status status = dlpk_same_file(folder, dirname(copy), &is_inside, error);
     free(copy);
     if (!is_inside)
-        return DLPK_OK;
+        return status;
     return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                      "%s would join the dataset in %s and repeat its samples; choose an output "
                      "outside that folder",

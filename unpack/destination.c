@@ -74,15 +74,24 @@ static dlpk_status fail_at_folder(const dlpk_destination *destination, const cha
                      destination->root.name, size, path);
 }
 
-static bool is_pack(int folder, const char *name)
+/* Gives an `st_mode` of 0 where nothing has the name. */
+static dlpk_status inspect(int folder, const char *name, char *shown, struct stat *found,
+                           bool *is_pack, dlpk_error *error)
 {
     char magic[DLPK_MAGIC_SIZE];
-    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool whole = read(fd, magic, sizeof magic) == sizeof magic;
-    close(fd);
-    return whole && memcmp(magic, DLPK_MAGIC, sizeof magic) == 0;
+    if (fstatat(folder, name, found, AT_SYMLINK_NOFOLLOW) != 0) {
+        found->st_mode = 0;
+        return errno == ENOENT ? DLPK_OK : dlpk_fail_errno(error, "cannot create %s", shown);
+    }
+    if (!S_ISREG(found->st_mode) || found->st_size < DLPK_MAGIC_SIZE)
+        return DLPK_OK;
+    dlpk_file file = {shown, openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+    if (file.fd < 0)
+        return dlpk_means_absent(errno) ? DLPK_OK : dlpk_fail_errno(error, "cannot read %s", shown);
+    dlpk_status status = dlpk_file_read_at(&file, magic, sizeof magic, 0, error);
+    close(file.fd);
+    *is_pack = status == DLPK_OK && memcmp(magic, DLPK_MAGIC, sizeof magic) == 0;
+    return status;
 }
 
 dlpk_status dlpk_destination_check(const dlpk_destination *destination, const char *path,
@@ -92,24 +101,26 @@ dlpk_status dlpk_destination_check(const dlpk_destination *destination, const ch
     int folder = open_parent(destination, &name, false);
     if (folder < 0)
         return errno == ENOENT ? DLPK_OK : fail_at_folder(destination, path, name, error);
+    char shown[2 * PATH_MAX];
+    snprintf(shown, sizeof shown, "%s/%s", destination->root.name, path);
     struct stat found;
-    bool exists = fstatat(folder, name, &found, AT_SYMLINK_NOFOLLOW) == 0;
-    /* A key may name the very pack that is being read. */
-    bool precious = exists && S_ISREG(found.st_mode) && is_pack(folder, name);
+    bool is_pack = false;
+    dlpk_status status = inspect(folder, name, shown, &found, &is_pack, error);
     close(folder);
-    if (precious)
+    DLPK_TRY(status);
+    /* A key may name the very pack that is being read. */
+    if (is_pack)
         return dlpk_fail(error, DLPK_ERR_EXISTS,
-                         "%s/%s is a pack, which is never replaced; unpack into another folder",
-                         destination->root.name, path);
-    if (exists && S_ISDIR(found.st_mode))
+                         "%s is a pack, which is never replaced; unpack into another folder",
+                         shown);
+    if (S_ISDIR(found.st_mode))
         return dlpk_fail(error, DLPK_ERR_EXISTS,
-                         "%s/%s is a folder; remove it or unpack into another folder",
-                         destination->root.name, path);
-    if (exists && !destination->overwrite)
+                         "%s is a folder; remove it or unpack into another folder", shown);
+    if (found.st_mode && !destination->overwrite)
         return dlpk_fail(error, DLPK_ERR_EXISTS,
-                         "%s/%s already exists; unpack into another folder, or replace such files "
+                         "%s already exists; unpack into another folder, or replace such files "
                          "with --force",
-                         destination->root.name, path);
+                         shown);
     return DLPK_OK;
 }
 

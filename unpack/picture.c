@@ -44,13 +44,14 @@ static dlpk_status encode_upright(dlpk_export *e, size_t field, const dlpk_image
 }
 
 /* A pack that ignored a file's orientation stores 1, while other readers would still apply it. */
-static bool has_orientation(const dlpk_stored_image *image)
+static dlpk_status has_orientation(const dlpk_stored_image *image, bool *out, dlpk_error *error)
 {
-    dlpk_image_info own;
-    return image->info.orientation > 1 ||
-           (image->info.format != DLPK_IMAGE_RAW &&
-            dlpk_image_probe(image->data, image->size, UINT64_MAX, &own, NULL) == DLPK_OK &&
-            own.orientation > 1);
+    dlpk_image_info own = image->info;
+    dlpk_status status = DLPK_OK;
+    if (own.orientation == 1 && own.format != DLPK_IMAGE_RAW)
+        status = dlpk_image_probe(image->data, image->size, UINT64_MAX, &own, error);
+    *out = status == DLPK_OK && own.orientation > 1;
+    return status == DLPK_ERR_MEMORY ? status : DLPK_OK;
 }
 
 dlpk_status dlpk_picture_file(dlpk_export *e, size_t field, bool upright, dlpk_value *out,
@@ -59,7 +60,10 @@ dlpk_status dlpk_picture_file(dlpk_export *e, size_t field, bool upright, dlpk_v
     dlpk_stored_image image;
     DLPK_TRY(dlpk_cursor_image(e->cursor, field, &image, error));
     const dlpk_image_info *info = &image.info;
-    if (upright && has_orientation(&image)) {
+    bool needs_turning = false;
+    if (upright)
+        DLPK_TRY(has_orientation(&image, &needs_turning, error));
+    if (needs_turning) {
         DLPK_TRY(encode_upright(e, field, info, error));
     } else if (info->format == DLPK_IMAGE_RAW) {
         dlpk_encoding png = {.format = DLPK_IMAGE_PNG, .orientation = info->orientation};

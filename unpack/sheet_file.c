@@ -10,17 +10,20 @@
 static const char mark[] = "\0\0\0\x17tEXtSoftware\0dlpack preview\x8F\x85\xE3\x10";
 enum { MARK_AT = 8 + 25, MARK_SIZE = sizeof mark - 1 };
 
-static bool is_sheet(const char *path)
+static dlpk_status is_sheet(const char *path, bool *out, dlpk_error *error)
 {
+    struct stat info;
+    DLPK_TRY(dlpk_file_look(path, &info, error));
+    if (!S_ISREG(info.st_mode) || info.st_size < MARK_AT + MARK_SIZE)
+        return DLPK_OK;
     dlpk_file file;
     uint64_t size;
     char found[MARK_SIZE];
-    if (dlpk_file_open(path, &file, &size, NULL) != DLPK_OK)
-        return false;
-    bool marked = dlpk_file_read_at(&file, found, MARK_SIZE, MARK_AT, NULL) == DLPK_OK &&
-                  memcmp(found, mark, MARK_SIZE) == 0;
+    DLPK_TRY(dlpk_file_open(path, &file, &size, error));
+    dlpk_status status = dlpk_file_read_at(&file, found, MARK_SIZE, MARK_AT, error);
+    *out = status == DLPK_OK && memcmp(found, mark, MARK_SIZE) == 0;
     dlpk_file_close(&file);
-    return marked;
+    return status;
 }
 
 static dlpk_status write_marked(const dlpk_sheet *sheet, dlpk_buffer *png, dlpk_atomic_file *output,
@@ -39,9 +42,11 @@ static dlpk_status write_marked(const dlpk_sheet *sheet, dlpk_buffer *png, dlpk_
 dlpk_status dlpk_sheet_save(const dlpk_sheet *sheet, const char *path, bool overwrite,
                             dlpk_error *error)
 {
+    if (!overwrite)
+        DLPK_TRY(is_sheet(path, &overwrite, error));
     dlpk_atomic_file output = {0};
     dlpk_buffer png = {0};
-    dlpk_status status = dlpk_atomic_file_create(path, overwrite || is_sheet(path), &output, error);
+    dlpk_status status = dlpk_atomic_file_create(path, overwrite, &output, error);
     if (status == DLPK_OK)
         status = write_marked(sheet, &png, &output, error);
     dlpk_atomic_file_close(&output);

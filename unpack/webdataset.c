@@ -210,12 +210,13 @@ static dlpk_status write_all(dlpk_export *e, void *context, dlpk_error *error)
     dlpk_destination untouched = e->destination;
     untouched.overwrite = false;
     snprintf(name, sizeof name, SHARD_NAME, count);
-    if (e->writing && dlpk_destination_check(&untouched, name, NULL) != DLPK_OK)
+    dlpk_status status = e->writing ? dlpk_destination_check(&untouched, name, error) : DLPK_OK;
+    if (status == DLPK_ERR_EXISTS)
         dlpk_listener_note(e->listener,
                            "%s and any later shards in %s are from before; remove "
                            "them",
                            name, e->options->folder);
-    return DLPK_OK;
+    return status == DLPK_ERR_EXISTS ? DLPK_OK : status;
 }
 
 /* Shards of equal length keep the ranks that read them in step. */

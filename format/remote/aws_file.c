@@ -78,7 +78,8 @@ dlpk_status dlpk_aws_file_read(dlpk_aws_file *file, const char *variable, const 
     if (!file->path)
         return DLPK_ERR_MEMORY;
     struct stat info;
-    if (stat(file->path, &info) != 0 || !S_ISREG(info.st_mode))
+    DLPK_TRY(dlpk_file_look(file->path, &info, error));
+    if (!S_ISREG(info.st_mode))
         return DLPK_OK;
     DLPK_TRY(dlpk_file_read_all(file->path, LARGEST_FILE, &file->text, error));
     parser p = {.file = file, .outer.value = ""};

@@ -6,6 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/crew.h"
+#include "base/file.h"
 #include "base/names.h"
 #include "base/random.h"
 
@@ -82,7 +83,6 @@ static const char *path_of(const survey *s, uint64_t item, char *room, size_t ca
 
 static dlpk_status look_at_files(void *context, dlpk_error *error)
 {
-    (void)error;
     survey *s = context;
     uint64_t sum = 0, first;
     while (!s->crew.stopped && (first = FILES_AT_ONCE * s->next++) < s->crew.total) {
@@ -90,8 +90,10 @@ static dlpk_status look_at_files(void *context, dlpk_error *error)
         for (uint64_t item = first; item < end; item++) {
             char room[2 * PATH_MAX];
             const char *path = path_of(s, item, room, sizeof room);
-            struct stat found;
-            if (!path || stat(path, &found) != 0)
+            struct stat found = {0};
+            if (path)
+                DLPK_TRY(dlpk_file_look(path, &found, error));
+            if (!found.st_mode)
                 continue;
             /* Only a sample's rank is steady; the tree's shift as other files come and go. */
             const uint64_t facts[] = {(uint64_t)found.st_size, (uint64_t)found.st_mtim.tv_sec,

@@ -174,7 +174,9 @@ static dlpk_status inspect(dlpk_tree *tree, const dlpk_source_options *options, 
     if (c->file->extent.store)
         return dlpk_fail(error, DLPK_ERR_CONTENT,
                          "%s: a pack is read from a file of its own; save it as one first", path);
-    if (dlpk_same_file(path, options->scratch_beside))
+    bool is_output;
+    DLPK_TRY(dlpk_same_file(path, options->scratch_beside, &is_output, error));
+    if (is_output)
         return dlpk_fail(error, DLPK_ERR_EXISTS,
                          "%s is a source of this build, and sources are never overwritten; choose "
                          "an output outside the source",

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "base/file.h"
 #include "base/names.h"
 #include "format/arena.h"
 #include "pack/sources/tree/members.h"
@@ -59,13 +60,19 @@ static int compare_candidates(const void *left, const void *right)
 /* macOS spells accents in file names as characters of their own, and most other things do not. */
 static void compose_accents(char *path)
 {
+    enum { LONGEST_PATH = 3 * PATH_MAX };
     const char *at = path;
     while (*at && (uint8_t)*at < 0x80)
         at++;
-    char *composed = *at ? (char *)utf8proc_NFC((const uint8_t *)path) : NULL;
-    if (composed && strlen(composed) <= strlen(path))
-        memcpy(path, composed, strlen(composed) + 1);
-    free(composed);
+    if (!*at)
+        return;
+    /* utf8proc_NFC() would allocate, and so could fail. */
+    utf8proc_int32_t points[LONGEST_PATH + 1];
+    utf8proc_option_t how = UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+    utf8proc_ssize_t size = utf8proc_decompose((const uint8_t *)path, 0, points, LONGEST_PATH, how);
+    size = size < 0 || size > LONGEST_PATH ? -1 : utf8proc_reencode(points, size, how);
+    if (size >= 0 && (size_t)size <= strlen(path))
+        memcpy(path, points, (size_t)size + 1);
 }
 
 static const char *join(dlpk_finder *finder, const char *a, const char *b, dlpk_error *error)
@@ -79,16 +86,21 @@ static const char *join(dlpk_finder *finder, const char *a, const char *b, dlpk_
     return joined;
 }
 
-static const char *find_top(dlpk_finder *finder, const dlpk_tree_root *root, dlpk_error *error)
+static dlpk_status find_top(dlpk_finder *finder, const dlpk_tree_root *root, const char **out,
+                            dlpk_error *error)
 {
     char path[PATH_MAX];
-    if (!realpath(root->path, path))
+    if (!realpath(root->path, path)) {
+        if (!dlpk_means_absent(errno))
+            return dlpk_fail_errno(error, "cannot read %s", root->path);
         *path = '\0';
+    }
     if (root->kind == DLPK_ROOT_ARCHIVE)
         path[strlen(path) - dlpk_archive_extension(path)] = '\0';
     else if (root->kind != DLPK_ROOT_FOLDER && *path)
         *strrchr(path, '/') = '\0';
-    return join(finder, "", path + (*path == '/'), error);
+    *out = join(finder, "", path + (*path == '/'), error);
+    return *out ? DLPK_OK : DLPK_ERR_MEMORY;
 }
 
 /* Passes over the folders that the file before has too. */
@@ -113,8 +125,7 @@ static dlpk_status fill(dlpk_finder *finder, dlpk_role role, const dlpk_scope *s
         return DLPK_ERR_MEMORY;
     DLPK_TRY(dlpk_buffer_reserve(&finder->folders, sizeof(span), error));
     for (size_t i = 0; i < tree->root_count; i++)
-        if (!(finder->tops[i] = find_top(finder, &tree->roots[i], error)))
-            return DLPK_ERR_MEMORY;
+        DLPK_TRY(find_top(finder, &tree->roots[i], &finder->tops[i], error));
 
     const char *previous = "";
     for (size_t i = 0; i < tree->file_count; i++) {

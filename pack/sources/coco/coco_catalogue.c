@@ -98,7 +98,8 @@ dlpk_status dlpk_coco_add_image(dlpk_coco *coco, json_object *item, dlpk_entry *
 static dlpk_status spell_names(json_object *names, dlpk_buffer *out, dlpk_error *error)
 {
     for (size_t i = 0; i < dlpk_json_length(names); i++) {
-        const char *name = json_object_get_string(json_object_array_get_idx(names, i));
+        const char *name;
+        DLPK_TRY(dlpk_json_spell(json_object_array_get_idx(names, i), &name, error));
         if (!name || strchr(name, '\n'))
             return dlpk_fail(error, DLPK_ERR_CONTENT, "each of its \"keypoints\" must be a name");
         DLPK_TRY(dlpk_buffer_append(out, "\n", i > 0, error));
@@ -193,7 +194,8 @@ dlpk_status dlpk_coco_add_category(dlpk_coco *coco, json_object *item, dlpk_entr
     (void)entry;
     dlpk_coco_id id;
     DLPK_TRY(dlpk_coco_read_id(item, "id", &id, error));
-    const char *name = json_object_get_string(dlpk_json_member(item, "name"));
+    const char *name;
+    DLPK_TRY(dlpk_json_spell(dlpk_json_member(item, "name"), &name, error));
     dlpk_coco_category *category;
     DLPK_TRY(find_category(coco, &id, name && *name ? name : id.text, &category, error));
     dlpk_buffer text = {0};

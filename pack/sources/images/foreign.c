@@ -1,5 +1,6 @@
 #include "pack/sources/images/foreign.h"
 
+#include "base/shortage.h"
 #include "codec/codec.h"
 
 enum { MAX_SIDE = 1000000 }; /* that of PNG, which they are stored as */
@@ -13,9 +14,13 @@ static dlpk_status decode(const uint8_t *data, size_t size, uint64_t max_pixels,
                           dlpk_image_info *info, dlpk_buffer *pixels, dlpk_error *error)
 {
     const dlpk_foreign_job job = {data, size, max_pixels, info, pixels, error};
-    if (dlpk_is_tiff(data, size))
-        return dlpk_tiff_decode(&job);
-    return dlpk_is_gif(data, size) ? dlpk_gif_decode(&job) : dlpk_bmp_decode(&job);
+    dlpk_status status = DLPK_OK;
+    dlpk_shortage shortage = {0};
+    while (dlpk_shortage_try(&shortage))
+        status = dlpk_is_tiff(data, size)  ? dlpk_tiff_decode(&job)
+                 : dlpk_is_gif(data, size) ? dlpk_gif_decode(&job)
+                                           : dlpk_bmp_decode(&job);
+    return dlpk_shortage_judge(&shortage, status, error);
 }
 
 const dlpk_foreign_codec dlpk_foreign_images = {is_foreign, decode};

@@ -147,18 +147,19 @@ static dlpk_status add_labels(importer *t, size_t row, dlpk_entry *entry, dlpk_e
                                  labels->count * sizeof *labels->numbers, error);
 }
 
-static bool has_only_label_without_box(importer *t, size_t row)
+static bool has_box_label(const importer *t, size_t row)
 {
     return t->boxes.has && !t->labels.is_several && t->labels.column &&
-           *dlpk_grid_text(&t->sheet.grid, row, t->labels.column) &&
-           dlpk_table_boxes_are_absent(&t->boxes, row);
+           *dlpk_grid_text(&t->sheet.grid, row, t->labels.column);
 }
 
 static dlpk_status add_row(importer *t, size_t row, dlpk_entry **entry, dlpk_error *error)
 {
     /* Rows that are not packed still count for the classes, so that train and val agree. A label
      * without a box, such as "no finding", is no class. */
-    bool is_stray = has_only_label_without_box(t, row);
+    bool is_stray = false;
+    if (has_box_label(t, row))
+        DLPK_TRY(dlpk_table_boxes_are_absent(&t->boxes, row, &is_stray, error));
     t->labels.count = 0;
     if (!is_stray && (is_wanted(t, row) || !t->sheet.options->classes))
         DLPK_TRY(dlpk_table_labels_read(&t->labels, t->table, row, error));

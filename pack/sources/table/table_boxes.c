@@ -156,9 +156,12 @@ void dlpk_table_boxes_free(dlpk_table_boxes *boxes)
 
 /* ---- A row ----------------------------------------------------------------------------------- */
 
-bool dlpk_table_boxes_are_absent(dlpk_table_boxes *boxes, size_t row)
+dlpk_status dlpk_table_boxes_are_absent(dlpk_table_boxes *boxes, size_t row, bool *out,
+                                        dlpk_error *error)
 {
-    return read_coordinates(boxes, row, NULL) == DLPK_OK && boxes->count == 0;
+    dlpk_status status = read_coordinates(boxes, row, error);
+    *out = status == DLPK_OK && boxes->count == 0;
+    return status == DLPK_ERR_MEMORY ? status : DLPK_OK;
 }
 
 static void fill_object(const dlpk_table_boxes *boxes, size_t i, dlpk_object *object)

@@ -26,7 +26,8 @@ dlpk_status dlpk_table_boxes_init(dlpk_table_boxes *boxes, const dlpk_sheet *she
 void dlpk_table_boxes_free(dlpk_table_boxes *boxes);
 
 /* Whether a row's cells for boxes are empty. */
-bool dlpk_table_boxes_are_absent(dlpk_table_boxes *boxes, size_t row);
+dlpk_status dlpk_table_boxes_are_absent(dlpk_table_boxes *boxes, size_t row, bool *out,
+                                        dlpk_error *error);
 
 /* Adds a row's objects, whose `labels` have been read. Messages give the cause alone. */
 dlpk_status dlpk_table_boxes_add(dlpk_table_boxes *boxes, const dlpk_table_labels *labels,

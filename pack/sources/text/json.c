@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "pack/sources/text/text_file.h"
 #include "pack/sources/text/text_number.h"
@@ -43,14 +44,12 @@ static dlpk_status fail_limit(bool too_deep, dlpk_error *error)
                      LARGEST_VALUE >> 20);
 }
 
-/* Leaves the place of a mistake in `*used`. */
-static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t size,
+static dlpk_status parse_once(json_tokener *tokener, const char *text, size_t size,
                               json_object **out, size_t *used, dlpk_error *error)
 {
-    *out = NULL;
-    *used = 0;
-    if (size > LARGEST_VALUE)
-        return fail_limit(false, error);
+    /* json-c would cut a string short where this buffer cannot grow. */
+    if ((size_t)tokener->pb->size <= size && printbuf_memset(tokener->pb, 0, 0, (int)size + 1) != 0)
+        return dlpk_fail_memory(error);
     json_tokener_reset(tokener);
     *out = json_tokener_parse_ex(tokener, text, (int)size);
     *used = json_tokener_get_parse_end(tokener);
@@ -65,6 +64,63 @@ static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t si
         return fail_limit(true, error);
     return dlpk_fail(error, DLPK_ERR_CONTENT, "this is no valid JSON (%s)",
                      json_tokener_error_desc(cause ? cause : json_tokener_error_parse_unexpected));
+}
+
+static size_t count_names(const char *text, size_t size)
+{
+    size_t count = 0;
+    for (const char *at = text, *end = text + size; at < end; at++) {
+        count += *at == ':';
+        if (*at == '"')
+            for (at++; at < end && *at != '"'; at++)
+                at += *at == '\\' && at + 1 < end;
+        if (at == end)
+            break;
+    }
+    return count;
+}
+
+static size_t count_members(json_object *value)
+{
+    size_t count = 0;
+    if (json_object_is_type(value, json_type_array)) {
+        for (size_t i = json_object_array_length(value); i-- > 0;)
+            count += count_members(json_object_array_get_idx(value, i));
+    } else if (json_object_is_type(value, json_type_object)) {
+        struct json_object_iterator at = json_object_iter_begin(value);
+        struct json_object_iterator end = json_object_iter_end(value);
+        for (; !json_object_iter_equal(&at, &end); json_object_iter_next(&at))
+            count += 1 + count_members(json_object_iter_peek_value(&at));
+    }
+    return count;
+}
+
+/* Leaves the place of a mistake in `*used`. json-c drops a member that it has no memory for, and
+ * the next number clears errno. A name that is repeated looks the same, but does so every time. */
+static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t size,
+                              json_object **out, size_t *used, dlpk_error *error)
+{
+    *out = NULL;
+    *used = 0;
+    if (size > LARGEST_VALUE)
+        return fail_limit(false, error);
+    dlpk_status status = DLPK_OK;
+    dlpk_shortage shortage = {0};
+    for (size_t expected = count_names(text, size); dlpk_shortage_try(&shortage);) {
+        json_object_put(*out);
+        *out = NULL;
+        status = parse_once(tokener, text, size, out, used, error);
+        size_t found = count_members(*out);
+        if (status == DLPK_OK && found != expected) {
+            expected = found;
+            errno = ENOMEM;
+        }
+    }
+    if (shortage.is_seen) {
+        json_object_put(*out);
+        *out = NULL;
+    }
+    return dlpk_shortage_judge(&shortage, status, error);
 }
 
 dlpk_status dlpk_json_parse(const char *text, size_t size, json_object **out, dlpk_error *error)
@@ -93,6 +149,19 @@ const char *dlpk_json_text(json_object *value)
     return strlen(text) == (size_t)json_object_get_string_len(value) ? text : NULL;
 }
 
+dlpk_status dlpk_json_spell(json_object *value, const char **out, dlpk_error *error)
+{
+    *out = NULL;
+    if (!value || json_object_is_type(value, json_type_string)) {
+        *out = json_object_get_string(value);
+        return DLPK_OK;
+    }
+    dlpk_shortage shortage = {0};
+    while (dlpk_shortage_try(&shortage))
+        *out = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+    return *out && !shortage.is_seen ? DLPK_OK : dlpk_fail_memory(error);
+}
+
 bool dlpk_json_number(json_object *value, double *out)
 {
     json_type type = json_object_get_type(value);
@@ -111,9 +180,10 @@ bool dlpk_json_integer(json_object *value, int64_t *out)
         *out = json_object_get_int64(value);
         return *out != INT64_MAX && *out != INT64_MIN;
     }
-    /* A double is spelled as the file has it. */
-    const char *text = json_object_is_type(value, json_type_double) ? json_object_get_string(value)
-                                                                    : dlpk_json_text(value);
+    /* A double keeps its spelling in the file. */
+    const char *text = json_object_is_type(value, json_type_double)
+                           ? json_object_get_userdata(value)
+                           : dlpk_json_text(value);
     return text && dlpk_text_to_integer(text, out);
 }
 

@@ -21,6 +21,8 @@ bool dlpk_json_integer(json_object *value, int64_t *out);
 
 /* NULL unless it is a string without NUL. */
 const char *dlpk_json_text(json_object *value);
+/* A string's text, NULL for null, and any other value as JSON. It belongs to `value`. */
+dlpk_status dlpk_json_spell(json_object *value, const char **out, dlpk_error *error);
 
 /* ---- Large files ----------------------------------------------------------------------------- */
 

@@ -48,7 +48,9 @@ static dlpk_status convert(const char *name, const char *encoding, dlpk_buffer *
     size_t in_left = content->size, out_left = 3 * content->size;
     DLPK_TRY(dlpk_buffer_reserve(&converted, out_left, error));
     char *in = (char *)content->data, *out = (char *)converted.data;
+    errno = 0;
     iconv_t converter = iconv_open("UTF-8", encoding);
+    bool lacks_memory = (intptr_t)converter == -1 && errno == ENOMEM;
     if ((intptr_t)converter != -1) {
         iconv(converter, &in, &in_left, &out, &out_left);
         iconv_close(converter);
@@ -56,6 +58,8 @@ static dlpk_status convert(const char *name, const char *encoding, dlpk_buffer *
     converted.size = (size_t)(out - (char *)converted.data);
     dlpk_buffer_free(content);
     *content = converted;
+    if (lacks_memory)
+        return dlpk_fail_memory(error);
     return in_left == 0 ? DLPK_OK : fail_not_text(name, error);
 }
 

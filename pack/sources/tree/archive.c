@@ -21,7 +21,7 @@ typedef struct scan {
     const char *name;
     const dlpk_listener *listener;
     struct archive *archive;
-    bool is_zip, has_gap;
+    bool is_zip, lacks_locale, has_gap;
     dlpk_buffer members;
 
     dlpk_extent extent;
@@ -49,7 +49,10 @@ static la_ssize_t on_read(struct archive *archive, void *context, const void **o
     scan *s = context;
     size_t size = 0;
     *out = s->block;
-    return read_block(s, &size, &s->read_failure) == DLPK_OK ? (la_ssize_t)size : ARCHIVE_FATAL;
+    int before = errno;
+    dlpk_status status = read_block(s, &size, &s->read_failure);
+    errno = before;
+    return status == DLPK_OK ? (la_ssize_t)size : ARCHIVE_FATAL;
 }
 
 static la_int64_t on_skip(struct archive *archive, void *context, la_int64_t wanted)
@@ -78,8 +81,11 @@ static const char *cause_of_failure(const scan *s)
     return cause ? cause : "it cannot be read";
 }
 
+/* libarchive often reports lack of memory as damage, so errno is cleared before each call. */
 static dlpk_status fail_damaged(const scan *s, const char *cause, dlpk_error *error)
 {
+    if (errno == ENOMEM)
+        return dlpk_fail_memory(error);
     if (s->read_failure.status == DLPK_ERR_CONTENT) {
         cause = s->read_failure.message;
     } else if (s->read_failure.status != DLPK_OK) {
@@ -117,7 +123,8 @@ static dlpk_status spool_member(scan *s, struct archive_entry *entry, dlpk_tree_
         return fail_too_large(s, file, error);
     file->extent = dlpk_extent_start(s->tree->stores);
     la_ssize_t size;
-    while ((size = archive_read_data(s->archive, s->copy, sizeof s->copy)) > 0) {
+    for (errno = 0; (size = archive_read_data(s->archive, s->copy, sizeof s->copy)) > 0;
+         errno = 0) {
         DLPK_TRY(
             dlpk_extent_lengthen(s->tree->stores, &file->extent, s->copy, (size_t)size, error));
         if (file->extent.size > limit)
@@ -127,7 +134,7 @@ static dlpk_status spool_member(scan *s, struct archive_entry *entry, dlpk_tree_
         return fill_last_hole(s, (uint64_t)archive_entry_size(entry), &file->extent, error);
     if (size == 0)
         return DLPK_OK;
-    if (size == ARCHIVE_FATAL || !s->is_zip)
+    if (size == ARCHIVE_FATAL || !s->is_zip || errno == ENOMEM || s->read_failure.status != DLPK_OK)
         return fail_damaged(s, cause_of_failure(s), error);
     char *problem = dlpk_format(error, "it cannot be unpacked (%s)", cause_of_failure(s));
     file->problem = dlpk_tree_keep(s->tree, problem, error);
@@ -174,6 +181,11 @@ static uint64_t time_of(const scan *s, struct archive_entry *entry)
 static dlpk_status add_member(scan *s, struct archive_entry *entry, dlpk_error *error)
 {
     const char *name = archive_entry_pathname(entry);
+    if (!name && s->lacks_locale)
+        return dlpk_fail(error, DLPK_ERR_IO,
+                         "%s: its names need the locale C.UTF-8, which cannot be loaded; install "
+                         "it, or unpack the archive",
+                         s->name);
     if (!name)
         return fail_damaged(s, "a member's name cannot be read", error);
     char *path = keep_path(s, "", 0, name, error);
@@ -236,16 +248,19 @@ static dlpk_status read_members(scan *s, dlpk_error *error)
     for (;;) {
         la_int64_t before = archive_filter_bytes(s->archive, 0);
         struct archive_entry *entry;
+        errno = 0;
         int result = archive_read_next_header(s->archive, &entry);
         /* A tar that is cut between two members would otherwise pass as complete. */
         if (result == ARCHIVE_EOF && !s->is_zip && archive_filter_bytes(s->archive, 0) == before)
             return fail_damaged(s, "its end marker is missing", error);
         if (result == ARCHIVE_EOF)
             return DLPK_OK;
-        if (result != ARCHIVE_OK && (result != ARCHIVE_WARN || !is_harmless_warning(s)))
+        if (result != ARCHIVE_OK &&
+            (result != ARCHIVE_WARN || errno == ENOMEM || !is_harmless_warning(s)))
             return fail_damaged(s, cause_of_failure(s), error);
         DLPK_TRY(note_gap(s, before, error));
         DLPK_TRY(add_member(s, entry, error));
+        errno = 0;
         if (!s->is_zip && archive_read_data_skip(s->archive) != ARCHIVE_OK)
             return fail_damaged(s, cause_of_failure(s), error);
     }
@@ -253,6 +268,7 @@ static dlpk_status read_members(scan *s, dlpk_error *error)
 
 static dlpk_status open_archive(scan *s, dlpk_error *error)
 {
+    errno = 0;
     struct archive *archive = s->archive = archive_read_new();
     if (!archive)
         return dlpk_fail_memory(error);
@@ -274,7 +290,7 @@ static dlpk_status open_archive(scan *s, dlpk_error *error)
         return DLPK_OK;
     if (s->is_zip)
         return fail_damaged(s, "its list of members is missing", error);
-    if (s->read_failure.status != DLPK_OK || dlpk_archive_extension(s->name))
+    if (s->read_failure.status != DLPK_OK || errno == ENOMEM || dlpk_archive_extension(s->name))
         return fail_damaged(s, s->extent.size ? cause_of_failure(s) : "it is empty", error);
     return dlpk_fail(error, DLPK_ERR_CONTENT,
                      "%s is not a folder, a tar or zip archive, or an image", s->name);
@@ -292,6 +308,7 @@ static dlpk_status scan_archive(scan *s, dlpk_error *error)
     /* libarchive converts names to the thread's locale. In plain "C" it leaves a tar's bytes
      * alone, but drops a zip's UTF-8 names. */
     locale_t wanted = newlocale(LC_CTYPE_MASK, s->is_zip ? "C.UTF-8" : "C", (locale_t)0);
+    s->lacks_locale = !wanted;
     locale_t before = uselocale(wanted);
     dlpk_status status = open_archive(s, error);
     if (status == DLPK_OK)

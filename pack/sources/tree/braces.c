@@ -5,15 +5,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "format/paths.h"
 
 enum { MOST_PATHS = 1 << 20 };
-
-static bool exists(const char *path)
-{
-    struct stat found;
-    return lstat(path, &found) == 0;
-}
 
 static dlpk_status add(void *context, const char *path, dlpk_error *error)
 {
@@ -34,7 +29,9 @@ static dlpk_status add(void *context, const char *path, dlpk_error *error)
 
 static dlpk_status add_matches(void *list, const char *pattern, dlpk_error *error)
 {
-    if (exists(pattern))
+    struct stat found;
+    DLPK_TRY(dlpk_file_look(pattern, &found, error));
+    if (found.st_mode)
         return add(list, pattern, error);
     if (strpbrk(pattern, "*?["))
         return dlpk_paths_match(pattern, add, list, error);
@@ -44,8 +41,12 @@ static dlpk_status add_matches(void *list, const char *pattern, dlpk_error *erro
 dlpk_status dlpk_path_list_expand(dlpk_path_list *list, const char *pattern, dlpk_error *error)
 {
     DLPK_TRY(dlpk_paths_refuse_broken_url(pattern, error));
-    if (dlpk_is_url(pattern) || exists(pattern) || strlen(pattern) > PATH_MAX ||
+    if (dlpk_is_url(pattern) || strlen(pattern) > PATH_MAX ||
         (!strpbrk(pattern, "{*?[") && !strstr(pattern, "::")))
+        return add(list, pattern, error);
+    struct stat found;
+    DLPK_TRY(dlpk_file_look(pattern, &found, error));
+    if (found.st_mode)
         return add(list, pattern, error);
     for (const char *part = pattern;;) {
         const char *joint = strstr(part, "::");

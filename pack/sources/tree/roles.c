@@ -5,12 +5,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/names.h"
 
-static bool is_label_file(const char *path)
+static dlpk_status is_label_file(const char *path, bool *out, dlpk_error *error)
 {
-    struct stat found;
-    return dlpk_label_extension(path) && stat(path, &found) == 0 && !S_ISDIR(found.st_mode);
+    struct stat found = {0};
+    if (dlpk_label_extension(path))
+        DLPK_TRY(dlpk_file_look(path, &found, error));
+    *out = found.st_mode && !S_ISDIR(found.st_mode);
+    return DLPK_OK;
 }
 
 /* Whether `path` is `part` or lies in it. An empty part is the whole. */
@@ -81,22 +85,30 @@ static bool resolve(const char *path, char out[PATH_MAX])
     if (!realpath(folder, out))
         return false;
     size_t size = strlen(out);
+    errno = ENAMETOOLONG;
     return (size_t)snprintf(out + size, PATH_MAX - size, "/%s", name) < PATH_MAX - size;
 }
 
-static size_t mark_in_root(dlpk_tree *tree, const dlpk_tree_root *root, const char *path,
-                           dlpk_role role)
+static dlpk_status mark_in_root(dlpk_tree *tree, const dlpk_tree_root *root, const char *path,
+                                dlpk_role role, size_t *marked, dlpk_error *error)
 {
     char wanted[PATH_MAX], top[PATH_MAX];
     if (!resolve(path, wanted)) {
+        if (!dlpk_means_absent(errno))
+            return dlpk_fail_errno(error, "cannot read %s", path);
         size_t size = strlen(root->path);
         bool through_root = is_within(path, root->path) && strlen(path) > size + 1;
-        return mark(tree, root, through_root ? path + size + 1 : path, true, role);
+        *marked += mark(tree, root, through_root ? path + size + 1 : path, true, role);
+        return DLPK_OK;
     }
-    if (!realpath(root->path, top) || !is_within(wanted, top))
-        return 0;
+    if (!realpath(root->path, top))
+        return dlpk_means_absent(errno) ? DLPK_OK
+                                        : dlpk_fail_errno(error, "cannot read %s", root->path);
+    if (!is_within(wanted, top))
+        return DLPK_OK;
     const char *part = wanted + strlen(top);
-    return mark(tree, root, part + (*part == '/'), false, role);
+    *marked += mark(tree, root, part + (*part == '/'), false, role);
+    return DLPK_OK;
 }
 
 static dlpk_status assign(dlpk_tree *tree, const char *path, dlpk_role role,
@@ -105,7 +117,7 @@ static dlpk_status assign(dlpk_tree *tree, const char *path, dlpk_role role,
     size_t marked = 0, listed = tree->file_count;
     for (size_t i = 0; i < tree->root_count; i++)
         if (tree->roots[i].role == DLPK_ROLE_SOURCE)
-            marked += mark_in_root(tree, &tree->roots[i], path, role);
+            DLPK_TRY(mark_in_root(tree, &tree->roots[i], path, role, &marked, error));
     tree->has_labels |= role == DLPK_ROLE_LABELS;
     tree->has_masks |= role == DLPK_ROLE_MASKS;
     if (marked > 0)
@@ -148,17 +160,22 @@ dlpk_status dlpk_roles_list(dlpk_tree *tree, const dlpk_source_options *options,
                             const dlpk_listener *listener, dlpk_error *error)
 {
     DLPK_TRY(dlpk_tree_create(tree, options->scratch_beside, error));
-    for (size_t i = 0; i < options->path_count; i++)
-        if (!is_label_file(options->paths[i]))
+    bool is_label;
+    for (size_t i = 0; i < options->path_count; i++) {
+        DLPK_TRY(is_label_file(options->paths[i], &is_label, error));
+        if (!is_label)
             DLPK_TRY(
                 dlpk_tree_add_root(tree, options->paths[i], DLPK_ROLE_SOURCE, listener, error));
+    }
     if (tree->root_count == 0)
         for (size_t i = 0; i < options->path_count; i++)
             DLPK_TRY(add_surroundings(tree, options->paths[i], listener, error));
 
-    for (size_t i = 0; i < options->path_count; i++)
-        if (is_label_file(options->paths[i]))
+    for (size_t i = 0; i < options->path_count; i++) {
+        DLPK_TRY(is_label_file(options->paths[i], &is_label, error));
+        if (is_label)
             DLPK_TRY(assign(tree, options->paths[i], DLPK_ROLE_LABELS, listener, error));
+    }
     for (size_t i = 0; i < options->label_count; i++)
         DLPK_TRY(assign(tree, options->labels[i], DLPK_ROLE_LABELS, listener, error));
     return options->masks ? assign(tree, options->masks, DLPK_ROLE_MASKS, listener, error)

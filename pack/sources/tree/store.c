@@ -126,7 +126,7 @@ static dlpk_status drain_pipe(dlpk_stores *stores, int fd, const char *path,
 dlpk_status dlpk_stores_add_pipe(dlpk_stores *stores, const char *path,
                                  const dlpk_listener *listener, dlpk_extent *out, dlpk_error *error)
 {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     if (fd < 0)
         return dlpk_fail_errno(error, "cannot open %s", path);
     *out = dlpk_extent_start(stores);

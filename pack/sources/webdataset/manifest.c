@@ -103,7 +103,8 @@ static dlpk_status read_all(const dlpk_tree *tree, const dlpk_tree_file *const *
             status = parse(&texts[0], out, error);
         if (status != DLPK_OK) {
             dlpk_error_prepend(error, "%s: ", dlpk_tree_place(files[i]).text);
-            dlpk_error_append(error, "; copy or unpack the shards again");
+            if (status == DLPK_ERR_CONTENT || status == DLPK_ERR_LIMIT)
+                dlpk_error_append(error, "; copy or unpack the shards again");
             return status;
         }
         if (i > 0 && (texts[0].size != texts[1].size ||

@@ -86,8 +86,7 @@ static dlpk_status holds_yolo_rows(const dlpk_tree *tree, const dlpk_tree_file *
     size_t size;
     if (!file->problem)
         DLPK_TRY(dlpk_tree_read_part(tree, file, 0, text, ROW_PEEK_SIZE, &size, error));
-    *out = dlpk_yolo_rows_begin_well(text);
-    return DLPK_OK;
+    return dlpk_yolo_rows_begin_well(text, out, error);
 }
 
 static dlpk_status judge_archive(const dlpk_tree *tree, const dlpk_tree_file *files, size_t count,

@@ -77,7 +77,9 @@ static dlpk_status starts_as_yolo(const dlpk_tree *tree, const dlpk_tree_file *f
 {
     dlpk_buffer text = {0};
     dlpk_status status = dlpk_tree_read_text(tree, file, &text, error);
-    *out = status == DLPK_OK && dlpk_yolo_rows_begin_well((char *)text.data);
+    *out = false;
+    if (status == DLPK_OK)
+        status = dlpk_yolo_rows_begin_well((char *)text.data, out, error);
     dlpk_buffer_free(&text);
     return status == DLPK_ERR_CONTENT || status == DLPK_ERR_LIMIT ? DLPK_OK : status;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/names.h"
 
 typedef struct path {
@@ -146,7 +147,8 @@ static dlpk_status find_on_disk(const search *s, const char *place, span *out, d
         top = follow(top.text, s->config->path);
     path wanted = follow(top.text, place);
     struct stat found;
-    if (stat(wanted.text, &found) != 0 || find_in_roots(s->tree, wanted.text, out))
+    DLPK_TRY(dlpk_file_look(wanted.text, &found, error));
+    if (!found.st_mode || find_in_roots(s->tree, wanted.text, out))
         return DLPK_OK;
     /* The labels lie beside the folder "images", so the root must hold both. */
     if (!s->config->path || !below(top.text, wanted.text)) {

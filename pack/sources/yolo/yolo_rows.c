@@ -212,16 +212,16 @@ dlpk_status dlpk_yolo_rows_next(dlpk_yolo_rows *rows, const dlpk_yolo_row **out,
     return line ? read_row(rows, line, error) : DLPK_OK;
 }
 
-bool dlpk_yolo_rows_begin_well(char *text)
+dlpk_status dlpk_yolo_rows_begin_well(char *text, bool *out, dlpk_error *error)
 {
     dlpk_yolo_rows rows = {0};
     rows.text = text;
     char *line = next_line(&rows);
-    bool is_row = line && split_numbers(&rows, line, NULL) == DLPK_OK &&
-                  rows.numbers.size >= 5 * sizeof(double) &&
-                  is_class_number(*(const double *)rows.numbers.data);
+    dlpk_status status = line ? split_numbers(&rows, line, error) : DLPK_OK;
+    *out = status == DLPK_OK && rows.numbers.size >= 5 * sizeof(double) &&
+           is_class_number(*(const double *)rows.numbers.data);
     dlpk_yolo_rows_free(&rows);
-    return is_row;
+    return status == DLPK_ERR_CONTENT ? DLPK_OK : status;
 }
 
 void dlpk_yolo_rows_free(dlpk_yolo_rows *rows)

@@ -31,6 +31,6 @@ dlpk_status dlpk_yolo_rows_next(dlpk_yolo_rows *rows, const dlpk_yolo_row **out,
 void dlpk_yolo_rows_free(dlpk_yolo_rows *rows);
 
 /* Whether the first row is a whole number and at least four more numbers. Rewrites `text`. */
-bool dlpk_yolo_rows_begin_well(char *text);
+dlpk_status dlpk_yolo_rows_begin_well(char *text, bool *out, dlpk_error *error);
 
 #endif
