@@ -12,8 +12,8 @@ void dlpk_cli_print_overview(FILE *stream)
     const dlpk_command *command;
     for (size_t i = 0; (command = dlpk_command_at(i)); i++)
         fprintf(stream, "  %-11s %s\n", command->name, command->summary);
-    fputs("\n'dlpack COMMAND --help' explains a command. 'dlpack --version' prints the version,\n"
-          "and what this machine's processor and GPUs offer.\n\n"
+    fputs("\n'dlpack COMMAND --help' explains a command. 'dlpack --version' prints the\n"
+          "version, and what this machine's processor and GPUs offer.\n\n"
           "Example:\n"
           "  dlpack build imagenet/train -o train.dlpk\n",
           stream);

@@ -68,7 +68,7 @@ static dlpk_status start(dlpk_driver *driver, dlpk_error *error)
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return dlpk_fail(error, DLPK_ERR_DEVICE,
-                         "no GPU was found: %s; install NVIDIA's driver, give the container the "
+                         "no GPU was found: %s; install NVIDIA's driver or give the container the "
                          "GPUs" USE_THE_CPU,
                          dlerror());
     const struct {

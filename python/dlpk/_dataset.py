@@ -71,9 +71,15 @@ class Dataset:
         return (self[index] for index in range(len(self)))
 
     def read(
-        self, index: SupportsIndex, fields: Iterable[str] | None = None, *, channels: int = 3
+        self,
+        index: SupportsIndex,
+        fields: Iterable[str] | None = None,
+        *,
+        channels: int = 3,
+        **others: object,
     ) -> dict[str, Any]:
         """Like `dataset[index]`, but only the named fields, and images with 1 or 3 channels."""
+        _checks.no_other_keywords(self.read, others, {})
         channels = _checks.channels(channels)
         names = self._fields if fields is None else _checks.ordered("fields", fields)
         sample, key = self._open_sample(index)

@@ -256,8 +256,9 @@ class Loader:
             stats["bottleneck"] = max(stages, key=lambda stage: stats[f"{stage}_seconds"])
         return stats
 
-    def write_trace(self, path: Path, *, overwrite: bool = False) -> None:
+    def write_trace(self, path: Path, *, overwrite: bool = False, **others: object) -> None:
         """With trace=True, writes what each thread did when, as JSON that Perfetto opens."""
+        _checks.no_other_keywords(self.write_trace, others, {"force": "use overwrite=True"})
         self._engine.write_trace(_checks.path("path", path), _checks.flag("overwrite", overwrite))
 
     def close(self) -> None:

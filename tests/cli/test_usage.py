@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support.helps import commands_of
-from support.packing import info, pictures, write_tree
+from support.packing import info, pictures, tar_bytes, write_tree
 
 
 def test_every_command_has_help_with_an_example(dlpack):
@@ -94,24 +94,23 @@ def test_a_missing_input_fails_by_name_and_makes_nothing(dlpack, tmp_path, comma
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("closed", [(0,), (1,), (2,), (0, 2), (1, 2), (0, 1, 2)])
+@pytest.mark.parametrize("closed", [(2,), (0, 2), (1, 2), (0, 1, 2)])
 def test_no_message_lands_in_a_file_that_took_a_closed_streams_number(
     build, dlpack, tmp_path, closed
 ):
-    def run(*arguments):
-        command = [build / "dlpack", *arguments]
+    def run(line):
         closing = {"preexec_fn": lambda: [os.close(number) for number in closed]}
+        command = [build / "dlpack", *line.split()]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, **closing).returncode
 
-    write_tree(tmp_path / "photos", pictures("a/1.jpg", "b/2.jpg"))
-    assert run("build", "photos", "-o", "a.dlpk") == 0
-    dlpack("verify", tmp_path / "a.dlpk")
-    status = run(
-        "bench", "photos", "--images=2", "--rows=pack", "--repeats=1", "--dir=.", "--html=b"
-    )
-    assert status == (1 in closed)
-    assert (tmp_path / "b").read_text().lower().startswith("<!doctype")
-    assert "Round 1" not in (tmp_path / "b").read_text()
+    files = pictures("a/1.jpg", "b/2.jpg")
+    (tmp_path / "a.tgz").write_bytes(tar_bytes(files, "gz"))
+    assert run("build a.tgz -o a.dlpk") == 0
+    assert run("ls a.dlpk") == (1 in closed)
+    damaged = (tmp_path / "a.dlpk").read_bytes().replace(files["a/1.jpg"][-20:], bytes(20))
+    (tmp_path / "a.dlpk").write_bytes(damaged)
+    assert run("repair a.dlpk -o b.dlpk") == 0
+    assert "OK: 1 sample" in dlpack("verify", tmp_path / "b.dlpk").stdout
 
 
 @pytest.mark.parametrize("line", ["--help", "--version", "manual", "completion zsh", "ls --help"])

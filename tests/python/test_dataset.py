@@ -147,3 +147,14 @@ def test_a_pickle_takes_a_copy_but_refuses_changed_content(tmp_path):
     write_numbers(path, [4, 6], overwrite=True)
     with pytest.raises(dlpk.StateError, match="content has changed"):
         pickle.loads(pickled)
+
+
+def test_a_mistyped_keyword_gets_a_suggestion(pack):
+    with dlpk.open(pack) as dataset, dlpk.Loader(dataset, 2) as loader:
+        for call, word in [
+            (lambda: dlpk.open(pack, cachedir="a"), "cache_dir"),
+            (lambda: dataset.read(0, chanels=1), "channels"),
+            (lambda: loader.write_trace("a", overwite=True), "overwrite"),
+        ]:
+            with pytest.raises(TypeError, match=f"did you mean '{word}'"):
+                call()

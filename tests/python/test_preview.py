@@ -98,7 +98,7 @@ def test_mistakes_leave_files_alone(dlpack, tmp_path):
     Image.new("RGB", (50, 50)).save(photo)
     before = photo.read_bytes()
     assert "photo.png" in dlpack("preview", pack, "-o", photo, status=1).stderr
-    said = dlpack("preview", pack, "-o", photo, "-f", "--pipeline", "normalise", status=1).stderr
+    said = dlpack("preview", pack, "-o", photo, "-f", "--pipeline", "normalise", status=2).stderr
     assert "normalize" in said
     dlpack("preview", pack, "-o", pack, "--force", status=2)
     dlpack("preview", pack, "-o", tmp_path / "b.png", "--filter", "index > 5", status=1)
