@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 # Debian's packages whose code is compiled or linked into the programs themselves.
-BUILT_IN = ("libarchive-dev", "libstb-dev", "libxxhash-dev")
+BUILT_IN = ("libarchive-dev", "libexpat1-dev", "libstb-dev", "libxxhash-dev")
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
 NOTICE = """\
 Beside dlpack, this wheel holds code from the Debian packages below. Each has a licence of its own,

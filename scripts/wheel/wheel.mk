@@ -3,8 +3,11 @@
 # Debian's shared libarchive needs libxml2 and ICU, 35 MB for a format that dlpack does not read.
 STATIC_ARCHIVE = $(wildcard $(shell $(CC) -print-file-name=libarchive.a))
 ARCHIVE_NEEDS = $(shell objdump -p $(STATIC_ARCHIVE:.a=.so) | sed -n 's/^ *NEEDED */-l:/p')
-PORTABLE_LIBS = $(if $(STATIC_ARCHIVE),$(STATIC_ARCHIVE) \
+SLIM_LIBS = $(if $(STATIC_ARCHIVE),$(STATIC_ARCHIVE) \
 	$(filter-out -larchive -l:libxml2%,$(CLI_LIBS) $(ARCHIVE_NEEDS)),$(CLI_LIBS))
+# Auditwheel counts on the system for expat, which small container images lack.
+STATIC_EXPAT = $(wildcard $(shell $(CC) -print-file-name=libexpat.a))
+PORTABLE_LIBS = $(patsubst -lexpat,$(or $(STATIC_EXPAT),-lexpat),$(SLIM_LIBS))
 PORTABLE_LINK = $(LINK) -Wl,--start-group $^ -Wl,--end-group,--as-needed,--gc-sections \
 	$(PORTABLE_LIBS)
 

@@ -16,11 +16,14 @@ static dlpk_status touch_memory(const void *input, void *output, const dlpk_list
     (void)listener;
     dlpk_memory_peak *peaks = output;
     dlpk_memory_sample(getpid(), &peaks[0]);
-    int anonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
     int file = *(const int *)input;
-    if (mmap(NULL, OWN_BYTES, PROT_WRITE, anonymous, -1, 0) == MAP_FAILED ||
-        mmap(NULL, MAPPED_BYTES, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0) == MAP_FAILED)
+    char *own = mmap(NULL, OWN_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    volatile char *mapped = mmap(NULL, MAPPED_BYTES, PROT_READ, MAP_SHARED, file, 0);
+    if (own == MAP_FAILED || mapped == MAP_FAILED)
         return dlpk_fail_memory(error);
+    memset(own, 1, OWN_BYTES);
+    for (size_t at = 0; at < MAPPED_BYTES; at += 4096)
+        (void)mapped[at];
     dlpk_memory_sample(getpid(), &peaks[1]);
     return DLPK_OK;
 }

@@ -209,6 +209,8 @@ static int use_after_fork(dlpk_dataset *dataset, dlpk_loader *inherited, dlpk_ba
         /* The sanitizers' own locks do not survive a fork among running threads. */
 #if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
     dlpk_batch_release(held);
+    if (getenv("DLPK_EMULATED"))
+        return 0; /* qemu 7 aborts when the child of a threaded process starts a thread */
     dlpk_loader *fresh;
     if (dlpk_loader_create(dataset, NULL, &fresh, NULL) != DLPK_OK ||
         dlpk_loader_next(fresh, &batch, NULL) != DLPK_OK)

@@ -23,10 +23,10 @@ SOURCES = [
     "camera",
     "coco --split train",
     "masks",
-    "tables/bccd_boxes --on-error skip",
+    "tables/cifar_with_images --from table --missing skip",
     "voc2012 --max-side 200",
     "webdataset/sample.tgz",
-    "yolo-polygons --split train",
+    "yolo-polygons --split val",
 ]
 PIPELINES = [
     "random_resized_crop(96) | hflip | normalize",

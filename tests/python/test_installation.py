@@ -89,7 +89,7 @@ def test_the_wheel_carries_its_libraries_and_their_licences(source, tmp_path):
     found = re.findall(r"(\S+)\.so\S* => (.*)", linked)
     outside = {name for name, path in found if not path.startswith(str(site))}
     assert "libc" in outside
-    assert outside <= {"libc", "libm", "libz", "libexpat", "libgcc_s", "libstdc++"}  # manylinux's
+    assert outside <= {"libc", "libm", "libz", "libgcc_s", "libstdc++"}  # NumPy needs these too
 
     (licences,) = site.glob("*.dist-info/licenses/bundled")
     listed = re.findall(r"^(\S+)=", (licences / "README").read_text(), re.MULTILINE)
