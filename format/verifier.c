@@ -4,6 +4,12 @@
 
 enum { PROGRESS_STEP = 4 << 20 };
 
+dlpk_error *dlpk_verify_aside(dlpk_file_check *check)
+{
+    dlpk_status last = check->aside.status;
+    return last == DLPK_OK || last == DLPK_ERR_CORRUPT ? &check->aside : NULL;
+}
+
 dlpk_status dlpk_verify_advance(dlpk_file_check *check, uint64_t bytes, dlpk_error *error)
 {
     dlpk_verifier *all = check->all;
@@ -26,6 +32,8 @@ static void report(dlpk_file_check *check, dlpk_damage damage)
     damage.message = check->cause.message;
     dlpk_error_prepend(&check->cause, "%s: ", damage.file);
     check->damaged = true;
+    if (!dlpk_verify_aside(check))
+        return;
     if (all->damaged_samples + all->other_damage == 0)
         all->first_damage = check->cause;
     if (damage.has_sample || damage.key)
@@ -57,13 +65,14 @@ static const char *find_key(dlpk_file_check *check, bool record_is_open)
 {
     dlpk_verifier *all = check->all;
     dlpk_cell key;
-    if (!check->lost && dlpk_cell_read(check->volume, &all->pages, DLPK_KEY_COLUMN,
-                                       check->seen.samples, &all->arena, &key, NULL) == DLPK_OK)
+    if (!check->lost &&
+        dlpk_cell_read(check->volume, &all->pages, DLPK_KEY_COLUMN, check->seen.samples,
+                       &all->arena, &key, dlpk_verify_aside(check)) == DLPK_OK)
         return (const char *)key.data;
     if (!record_is_open)
         return NULL;
     key = check->scanner.reader.head.columns[DLPK_KEY_COLUMN].cell;
-    char *copy = dlpk_arena_take(&all->arena, key.size + 1, NULL);
+    char *copy = dlpk_arena_take(&all->arena, key.size + 1, dlpk_verify_aside(check));
     if (copy) {
         memcpy(copy, key.data, key.size);
         copy[key.size] = 0;
@@ -75,8 +84,9 @@ void dlpk_verify_report_sample(dlpk_file_check *check, bool record_is_open)
 {
     dlpk_damage damage = {.key = find_key(check, record_is_open)};
     uint64_t number;
-    if (!check->lost && dlpk_map_read(check->volume, &check->all->pages, DLPK_SECTION_NUMBERS,
-                                      check->seen.samples, &number, NULL) == DLPK_OK) {
+    if (!check->lost &&
+        dlpk_map_read(check->volume, &check->all->pages, DLPK_SECTION_NUMBERS, check->seen.samples,
+                      &number, dlpk_verify_aside(check)) == DLPK_OK) {
         damage.has_sample = true;
         damage.index = dlpk_dataset_index(check->all->dataset, check->file, number);
     }

@@ -28,7 +28,12 @@ typedef struct dlpk_file_check {
     uint64_t *positions; /* by number */
     uint64_t chunks_end;
     dlpk_error cause;
+    dlpk_error aside; /* see dlpk_verify_aside */
 } dlpk_file_check;
+
+/* Where a look-up that only answers yes or no leaves its failure. After one that is not damage,
+ * this gives NULL, nothing more is reported, and the check ends with that failure. */
+dlpk_error *dlpk_verify_aside(dlpk_file_check *check);
 
 dlpk_status dlpk_verify_advance(dlpk_file_check *check, uint64_t bytes, dlpk_error *error);
 

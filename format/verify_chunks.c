@@ -10,7 +10,7 @@ static bool entry_equals(dlpk_file_check *check, dlpk_section_kind kind, size_t 
 {
     uint8_t stored[16];
     return dlpk_section_read(check->volume, &check->all->pages, dlpk_section_slot(kind, column),
-                             entry, 1, size, stored, NULL) == DLPK_OK &&
+                             entry, 1, size, stored, dlpk_verify_aside(check)) == DLPK_OK &&
            memcmp(stored, expected, size) == 0;
 }
 
@@ -51,7 +51,7 @@ static bool report_missing(dlpk_file_check *check, uint64_t end)
     while (!check->lost && check->seen.samples < check->volume->summary.samples) {
         dlpk_range extent;
         check->lost = dlpk_locator_read(check->volume, &check->all->pages, check->seen.samples,
-                                        &extent, &checksum, NULL) != DLPK_OK;
+                                        &extent, &checksum, dlpk_verify_aside(check)) != DLPK_OK;
         if (check->lost || extent.offset >= end)
             break;
         dlpk_error_set(&check->cause, DLPK_ERR_CORRUPT, "the record at byte %" PRIu64 " is damaged",
@@ -157,7 +157,7 @@ static void check_sums(dlpk_file_check *check)
 
 static dlpk_status scan_chunks(dlpk_file_check *check, dlpk_error *error)
 {
-    for (;;) {
+    while (dlpk_verify_aside(check)) {
         dlpk_scan_item item;
         DLPK_TRY(dlpk_verify_pass_on(
             check, dlpk_scanner_next(&check->scanner, &item, &check->cause), error));
@@ -181,6 +181,7 @@ static dlpk_status scan_chunks(dlpk_file_check *check, dlpk_error *error)
         }
         DLPK_TRY(dlpk_verify_advance(check, item.range.size, error));
     }
+    return DLPK_OK;
 }
 
 /* ---- Many chunks at once --------------------------------------------------------------------- */
@@ -315,6 +316,10 @@ dlpk_status dlpk_verify_chunks(dlpk_file_check *check, dlpk_error *error)
         status = check_ahead(check, error);
     if (status == DLPK_OK)
         status = scan_chunks(check, error);
+    if (status == DLPK_OK && !dlpk_verify_aside(check)) {
+        check->cause = check->aside;
+        status = dlpk_verify_pass_on(check, check->cause.status, error);
+    }
     dlpk_scanner_free(&check->scanner);
     free(check->positions);
     return status;

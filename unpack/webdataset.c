@@ -21,6 +21,7 @@ typedef struct job {
     uint64_t shard_samples, first; /* `first` is the position at which the current shard starts */
     uint64_t empty;
     dlpk_buffer manifest, content;
+    FILE *stream;
     struct archive *tar;
     struct archive_entry *entry;
 } job;
@@ -94,13 +95,24 @@ static dlpk_status name_sample(dlpk_export *e, char *out, dlpk_error *error)
 
 static dlpk_status fail_tar(const job *j, dlpk_error *error)
 {
+    if (errno == ENOMEM)
+        return dlpk_fail_memory(error);
     const char *cause = archive_error_string(j->tar);
     return dlpk_fail(error, DLPK_ERR_IO, "cannot write a shard: %s", cause ? cause : "no cause");
+}
+
+/* The stream keeps its own failure. Told of one, libarchive would not free its buffer. */
+static la_ssize_t write_block(struct archive *tar, void *stream, const void *data, size_t size)
+{
+    (void)tar;
+    fwrite(data, 1, size, stream);
+    return (la_ssize_t)size;
 }
 
 static dlpk_status add_member(job *j, const char *name, const void *data, size_t size,
                               dlpk_error *error)
 {
+    errno = 0;
     archive_entry_copy_pathname(j->entry, name);
     archive_entry_set_size(j->entry, (la_int64_t)size);
     if (archive_write_header(j->tar, j->entry) < ARCHIVE_WARN)
@@ -111,7 +123,7 @@ static dlpk_status add_member(job *j, const char *name, const void *data, size_t
             return fail_tar(j, error);
         done += (size_t)written;
     }
-    return DLPK_OK;
+    return ferror(j->stream) ? dlpk_fail(error, DLPK_ERR_IO, "cannot write a shard") : DLPK_OK;
 }
 
 /* Appends the member's suffix to `name`, and gives its content or a null. */
@@ -171,13 +183,14 @@ static dlpk_status add_samples(dlpk_export *e, job *j, dlpk_error *error)
 
 /* ---- Shards ---------------------------------------------------------------------------------- */
 
-static dlpk_status fill_tar(dlpk_export *e, job *j, FILE *stream, dlpk_error *error)
+static dlpk_status fill_tar(dlpk_export *e, job *j, dlpk_error *error)
 {
+    errno = 0;
     archive_entry_set_filetype(j->entry, AE_IFREG);
     archive_entry_set_perm(j->entry, 0644);
     /* GNU's format takes names of any length and any bytes. */
     if (archive_write_set_format_gnutar(j->tar) != ARCHIVE_OK ||
-        archive_write_open_FILE(j->tar, stream) != ARCHIVE_OK)
+        archive_write_open(j->tar, j->stream, NULL, write_block, NULL) != ARCHIVE_OK)
         return fail_tar(j, error);
     DLPK_TRY(add_member(j, MANIFEST_NAME, j->manifest.data, j->manifest.size, error));
     DLPK_TRY(add_samples(e, j, error));
@@ -188,10 +201,10 @@ static dlpk_status print_shard(dlpk_export *e, void *context, FILE *stream, dlpk
 {
     job *j = context;
     dlpk_paths_free(&e->paths);
+    j->stream = stream;
     j->tar = archive_write_new();
     j->entry = archive_entry_new();
-    dlpk_status status =
-        j->tar && j->entry ? fill_tar(e, j, stream, error) : dlpk_fail_memory(error);
+    dlpk_status status = j->tar && j->entry ? fill_tar(e, j, error) : dlpk_fail_memory(error);
     archive_entry_free(j->entry);
     archive_write_free(j->tar);
     return status;
