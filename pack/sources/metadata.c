@@ -96,7 +96,8 @@ static dlpk_status pair_names(const char *names, dlpk_name_map *seen, dlpk_buffe
         char folded[LONGEST_NAME];
         sided own = {number, fold_side(names, folded)};
         names = strchr(names, '\n');
-        names += names != NULL;
+        if (names)
+            names++;
         if (!own.side)
             continue;
         sided *twin = dlpk_name_map_get(seen, folded);

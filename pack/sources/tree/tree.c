@@ -173,6 +173,8 @@ static dlpk_status list_root(dlpk_tree *tree, dlpk_tree_root *root, const dlpk_l
 dlpk_status dlpk_tree_create(dlpk_tree *tree, const char *scratch_beside, dlpk_error *error)
 {
     *tree = (dlpk_tree){0};
+    DLPK_TRY(dlpk_buffer_reserve(&tree->file_memory, sizeof *tree->files, error));
+    tree->files = (dlpk_tree_file *)tree->file_memory.data;
     return dlpk_stores_create(scratch_beside, &tree->stores, error);
 }
 
