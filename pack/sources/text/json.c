@@ -6,6 +6,7 @@
 
 #include "base/shortage.h"
 #include "base/text.h"
+#include "pack/sources/text/json_integers.h"
 #include "pack/sources/text/text_file.h"
 #include "pack/sources/text/text_number.h"
 
@@ -95,15 +96,11 @@ static size_t count_members(json_object *value)
     return count;
 }
 
-/* Leaves the place of a mistake in `*used`. json-c drops a member that it has no memory for, and
- * the next number clears errno. A name that is repeated looks the same, but does so every time. */
-static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t size,
-                              json_object **out, size_t *used, dlpk_error *error)
+/* json-c drops a member that it has no memory for, and the next number clears errno. A name that
+ * is repeated looks the same, but does so every time. */
+static dlpk_status parse_whole(json_tokener *tokener, const char *text, size_t size,
+                               json_object **out, size_t *used, dlpk_error *error)
 {
-    *out = NULL;
-    *used = 0;
-    if (size > LARGEST_VALUE)
-        return fail_limit(false, error);
     dlpk_status status = DLPK_OK;
     dlpk_shortage shortage = {0};
     for (size_t expected = count_names(text, size); dlpk_shortage_try(&shortage);) {
@@ -121,6 +118,23 @@ static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t si
         *out = NULL;
     }
     return dlpk_shortage_judge(&shortage, status, error);
+}
+
+/* Leaves the place of a mistake in `*used`. */
+static dlpk_status parse_with(json_tokener *tokener, const char *text, size_t size,
+                              json_object **out, size_t *used, dlpk_error *error)
+{
+    *out = NULL;
+    *used = 0;
+    if (size > LARGEST_VALUE)
+        return fail_limit(false, error);
+    dlpk_buffer quoted = {0};
+    dlpk_status status = dlpk_json_quote_wide_integers(text, size, &quoted, error);
+    if (status == DLPK_OK)
+        status = parse_whole(tokener, quoted.size ? (const char *)quoted.data : text,
+                             DLPK_MAX(quoted.size, size), out, used, error);
+    dlpk_buffer_free(&quoted);
+    return status;
 }
 
 dlpk_status dlpk_json_parse(const char *text, size_t size, json_object **out, dlpk_error *error)
