@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from golden import values
 from PIL import Image
 from support.packing import info, read_tree, rows
 
@@ -15,10 +16,13 @@ from spec import reader, seek_index
 
 GOLDEN = Path(__file__).parent.parent / "golden"
 CONTENT_IDS = {
+    "v1-chunks.dlpk": "6ecf0cd1a5dca0b1",
+    "v1-codecs.dlpk": "66df8064d70bb085",
     "v1-fields.dlpk": "80ab5d4d1ff57cfa",
     "v1-images.dlpk": "08c0cdfa6a54f31f",
     "v1-original.dlpk": "15b0538cd7bc9f2a",
     "v1-raw.dlpk": "a4fe515018bd3536",
+    "v1-types.dlpk": "12caf1f7163a1c58",
 }
 FILES = {
     "lossy/large.jpg": "143f90759f29f896",
@@ -67,16 +71,73 @@ def test_every_kind_of_field(dlpack):
     pack = read("v1-fields.dlpk")
     [(key, sample)], [row] = pack, rows(dlpack, GOLDEN / "v1-fields.dlpk")
     assert {field.meaning for field in pack.fields} == set(reader.MEANINGS)
-    for values in [sample, row]:
-        assert {name: values[name] for name in FIELDS} == FIELDS
-        assert values["boxes"][0] == pytest.approx([0.1, 2, 3, 4])
-        assert values["halves"][:2] == pytest.approx([-2.5, 2**-24])
-        assert values["odd"][2] == 0.1 + 0.2
+    for found in [sample, row]:
+        assert {name: found[name] for name in FIELDS} == FIELDS
+        assert found["boxes"][0] == pytest.approx([0.1, 2, 3, 4])
+        assert found["halves"][:2] == pytest.approx([-2.5, 2**-24])
+        assert found["odd"][2] == 0.1 + 0.2
     assert (key, row["key"]) == (b"a.jpg", "a.jpg")
     assert (sample["blob"], row["blob"]) == (b"\0\xff\x07\x09", "AP8HCQ==")
     assert (sample["mask"], row["mask"]) == ([[0] * 24] * 16, {"width": 24, "height": 16})
     assert sample["depth"].data == bytes([1, 2, 3, 4, 5, 6])
     assert math.isnan(sample["odd"][0]) and sample["odd"][1] == -math.inf
+
+
+def test_every_type():
+    pack = read("v1-types.dlpk")
+    assert {field.element for field in pack.fields} == set(range(1, len(reader.ELEMENTS)))
+    assert {field.meaning for field in pack.fields} == set(reader.MEANINGS)
+    assert {(field.placement, field.nullable) for field in pack.fields} == {
+        (placement, nullable) for placement in range(3) for nullable in (False, True)
+    }
+    assert dict(pack.metadata) == values.METADATA
+    assert values.GROUPS.items() <= {(field.name, field.group) for field in pack.fields}
+    for number, (key, sample) in enumerate(pack):
+        assert key.decode() == values.KEYS[number]
+        for name, value in sample.items():
+            if isinstance(value, reader.Image):
+                value = np.frombuffer(value.data, np.uint8).reshape(4, 6, 3).tolist()
+            assert value == values.TYPES[name][1][number], name
+
+
+def test_each_layout_of_jpeg_has_a_seek_index_with_entries():
+    images = {key.decode(): sample["image"] for key, sample in read("v1-codecs.dlpk")}
+    for name in ["grey", "444", "422", "420", "440", "restarts"]:
+        assert seek_index.check(images[f"{name}.jpg"].index, images[f"{name}.jpg"].data) > 0
+
+
+@pytest.mark.parametrize(
+    "name", ["optional-feature", "section", "longer-frames", "meaning", "image-flag"]
+)
+def test_what_a_later_version_may_add_is_passed_over(dlpack, tmp_path, name):
+    path = GOLDEN / f"newer/{name}.dlpk"
+    dlpack("verify", path, "--deep")
+    read(path).verify()
+    dlpack("build", path, "-o", tmp_path / "copy.dlpk")
+    for pack in [path, tmp_path / "copy.dlpk"]:
+        assert rows(dlpack, pack) == [
+            {"index": 0, "key": "a", "width": 37, "height": 23, "number": 7}
+        ]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("required-feature", "needs a newer dlpack"),
+        ("version", "needs a newer dlpack"),
+        ("cut", "cut short"),
+        ("unfinished", "unfinished build"),
+        ("header", "header is damaged"),
+        ("image", "checksum"),
+        ("column", "checksum"),
+    ],
+)
+def test_a_bad_pack_always_fails(dlpack, tmp_path, name, words):
+    path = GOLDEN / f"bad/{name}.dlpk"
+    assert words in dlpack("verify", path, status=1).stderr
+    assert words in dlpack("unpack", path, "-o", tmp_path, status=1).stderr
+    with pytest.raises(reader.Invalid):
+        read(path).verify()
 
 
 def test_image_files(dlpack, build, tmp_path):
