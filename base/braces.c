@@ -15,10 +15,23 @@ typedef struct braces {
     const char *start, *open, *close;
 } braces;
 
+/* A backslash takes the next character with it. */
+static const char *step(const char *text)
+{
+    return text + 1 + (*text == '\\' && text[1]);
+}
+
+static const char *find_opening(const char *text)
+{
+    while (*text && *text != '{')
+        text = step(text);
+    return *text ? text : NULL;
+}
+
 /* The first of `marks` that is not within braces, or NULL. */
 static const char *find_outside_braces(const char *text, const char *marks)
 {
-    for (int depth = 0; *text; text++) {
+    for (int depth = 0; *text; text = step(text)) {
         if (depth == 0 && strchr(marks, *text))
             return text;
         depth += (*text == '{') - (*text == '}');
@@ -79,7 +92,7 @@ static dlpk_status expand_choices(const receiver *to, const braces *b, int depth
 static dlpk_status expand(const receiver *to, const char *pattern, int depth, dlpk_error *error)
 {
     braces b = {.start = pattern, .open = pattern};
-    for (; depth < MOST_BRACES && (b.open = strchr(b.open, '{')); b.open++) {
+    for (; depth < MOST_BRACES && (b.open = find_opening(b.open)); b.open++) {
         b.close = find_outside_braces(b.open + 1, "}");
         if (b.close && is_range(&b))
             return expand_range(to, &b, depth, error);

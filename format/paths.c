@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "format/remote/locate.h"
+#include "format/schema.h"
 
 static int is_pack(const struct dirent *entry)
 {
@@ -61,7 +62,7 @@ static dlpk_status visit_matches(const char *pattern, bool enters_folders, dlpk_
     glob_t found = {0};
     dlpk_status status = DLPK_OK;
     /* glob's own order depends on the locale. */
-    int result = glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &found);
+    int result = glob(pattern, GLOB_NOSORT, NULL, &found);
     if (result == GLOB_NOSPACE) {
         status = dlpk_fail_memory(error);
     } else if (result != 0) {
@@ -75,6 +76,25 @@ static dlpk_status visit_matches(const char *pattern, bool enters_folders, dlpk_
                                 : visit(context, found.gl_pathv[i], error);
     globfree(&found);
     return status;
+}
+
+typedef struct receiver {
+    dlpk_path_visitor *visit;
+    void *context;
+    size_t count;
+} receiver;
+
+/* Each choice must be there, or a misspelt one would leave its samples out unnoticed. */
+static dlpk_status visit_choice(void *context, const char *name, dlpk_error *error)
+{
+    receiver *to = context;
+    if (++to->count > DLPK_MAX_PARTS)
+        return dlpk_fail(error, DLPK_ERR_LIMIT,
+                         "the braces stand for more than %u names; use fewer", DLPK_MAX_PARTS);
+    struct stat info;
+    if (lstat(name, &info) != 0)
+        return visit_matches(name, true, to->visit, to->context, error);
+    return visit_name(name, to->visit, to->context, error);
 }
 
 dlpk_status dlpk_paths_refuse_broken_url(const char *path, dlpk_error *error)
@@ -112,7 +132,7 @@ dlpk_status dlpk_paths_visit(dlpk_client *client, const char *path, dlpk_path_vi
     DLPK_TRY(dlpk_paths_refuse_broken_url(path, error));
     struct stat info;
     if (strpbrk(path, "*?[{") && lstat(path, &info) != 0)
-        return visit_matches(path, true, visit, context, error);
+        return dlpk_braces_visit(path, visit_choice, &(receiver){visit, context, 0}, error);
     return visit_name(path, visit, context, error);
 }
 

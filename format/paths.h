@@ -6,7 +6,8 @@
 #include "format/remote/client.h"
 
 /* Visits the path itself, the .dlpk files in it if it is a folder, or what it matches if it is a
- * pattern and no file has that very name. The order is by name, with numbers by their value.
+ * pattern and no file has that very name. The order is by name, with numbers by their value,
+ * and the choices of braces come as they are written.
  * A URL is listed through `client`, or through one of its own if that is NULL. */
 dlpk_status dlpk_paths_visit(dlpk_client *client, const char *path, dlpk_path_visitor *visit,
                              void *context, dlpk_error *error);
