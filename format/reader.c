@@ -135,7 +135,9 @@ static dlpk_status load_ranges(dlpk_record_reader *reader, const dlpk_blob *blob
 static dlpk_status decompress(dlpk_record_reader *reader, const dlpk_blob *blob,
                               const uint8_t **data, dlpk_error *error)
 {
-    if (ZSTD_getFrameContentSize(*data, blob->stored_size) != blob->size)
+    /* A block of zstd takes four bytes at least, so a forged size cannot ask for more than this. */
+    if (blob->size > blob->stored_size / 4 * ZSTD_BLOCKSIZE_MAX ||
+        ZSTD_getFrameContentSize(*data, blob->stored_size) != blob->size)
         return dlpk_fail(error, DLPK_ERR_CORRUPT, "its compressed size is malformed");
     if (!reader->zstd)
         reader->zstd = ZSTD_createDCtx();

@@ -58,11 +58,13 @@ static dlpk_status judge_failure(build *b, uint64_t number, const dlpk_error *fa
                                  dlpk_error *error)
 {
     *error = *failure;
-    if (!dlpk_job_can_skip(failure->status))
+    if (!dlpk_job_can_skip(failure->status) && failure->status != DLPK_ERR_MEMORY)
         return failure->status;
     char place[sizeof error->message];
     b->job.source->locate(b->job.source, number, place, sizeof place);
     dlpk_error_prepend(error, "%s: ", place);
+    if (failure->status == DLPK_ERR_MEMORY)
+        return failure->status;
     if (!b->job.options.skip_bad) {
         dlpk_error_append(error, "; --on-error skip leaves such files out");
         return failure->status;

@@ -44,6 +44,7 @@ void dlpk_job_free(dlpk_job *job)
 dlpk_status dlpk_job_tools_init(const dlpk_job *job, dlpk_job_tools *tools, dlpk_error *error)
 {
     tools->sample.frame.decides_exif = job->options.labels_decide_exif;
+    tools->sample.max_pixels = job->options.writer.max_pixels;
     return dlpk_preparer_create(job->schema, &job->options.writer, &dlpk_foreign_images,
                                 job->file.cpu, &tools->preparer, error);
 }

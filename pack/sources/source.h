@@ -18,6 +18,8 @@ typedef struct dlpk_source_sample {
     dlpk_buffer bytes;
     dlpk_arena arena;
     bool labels_only; /* set by the caller: the source need not read any image */
+    uint64_t
+        max_pixels; /* set by the caller, for what the source decodes itself; 0 is the default */
 } dlpk_source_sample;
 
 /* What listing found, for the summary. */

@@ -11,11 +11,24 @@ import numpy as np
 
 from dlpk import _arrays, _checks
 from dlpk._arrays import Array
-from dlpk._errors import ArgumentError, ContentError, file_error
+from dlpk._errors import ArgumentError, ContentError, LimitError, file_error
 from dlpk._fields import Field, Meaning
 
 if TYPE_CHECKING:
     from dlpk._native import ValueToWrite
+
+_LARGEST_SAMPLE = 16 << 30
+
+
+def _check_size(name: str, size: int) -> None:
+    """The library would refuse it too, but only after it has been copied."""
+    if size > _LARGEST_SAMPLE:
+        raise LimitError(f"{name} is past the limit of 16 GiB a sample; split it into several")
+
+
+def _stored(name: str, array: Array, dtype: str) -> Array:
+    _check_size(name, array.size * (2 if dtype == "bfloat16" else np.dtype(dtype).itemsize))
+    return _arrays.cast(name, array, dtype)
 
 
 def _laid_out(
@@ -45,13 +58,14 @@ def image_value(name: str, value: Any, apply_exif: bool) -> "ValueToWrite":
             f"{name} has the shape {array.shape}, but pixels must be (height, width) or "
             "(height, width, 3); pass an image file as bytes"
         )
-    return _laid_out(_arrays.cast(name, array, "uint8").tobytes(), array.shape)
+    return _laid_out(_stored(name, array, "uint8").tobytes(), array.shape)
 
 
 def _read_file(name: str, value: object) -> bytes:
     path = _checks.path(name, value)
     try:
         with open(path, "rb") as file:
+            _check_size(name, os.fstat(file.fileno()).st_size)
             return file.read()
     except OSError as error:
         message = f"{name}: cannot read {os.fsdecode(path)!r}: {error.strerror}"
@@ -140,7 +154,7 @@ def _items(name: str, field: Field, value: Any) -> Array:
         sizes = ", ".join("any" if size < 0 else str(size) for size in wanted)
         needed = f"the shape ({sizes})" if wanted else "a single number"
         raise ArgumentError(f"{name} has the shape {array.shape}, but {field.type} needs {needed}")
-    return _arrays.cast(name, array, field.dtype)
+    return _stored(name, array, field.dtype)
 
 
 def _item_shape(name: str, field: Field, arrays: list[Array]) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "format/layout.h"
 #include "pack/sources/annotated/annotated_table.h"
 #include "pack/sources/images/mask_file.h"
 
@@ -107,6 +108,11 @@ static dlpk_status gather_keypoints(const objects *all, size_t keypoint_count, d
                                     dlpk_error *error)
 {
     size_t size = keypoint_count * sizeof(float[3]);
+    /* Objects without keypoints get zeroes, so a small file can ask for any amount. */
+    if (all->count > DLPK_MAX_HEAD_SIZE / size)
+        return dlpk_fail(error, DLPK_ERR_LIMIT,
+                         "%zu objects of %zu keypoints are past the limit of 1 GiB of labels",
+                         all->count, keypoint_count);
     DLPK_TRY(reserve(out, all->count * size, all->arena, error));
     for (const dlpk_object *o = all->first; o; o = o->next)
         put(out, o->keypoints, size);

@@ -209,6 +209,19 @@ static void invert(uint8_t *levels, size_t count)
         levels[i] = 255 - levels[i];
 }
 
+/* libtiff holds a whole tile or strip, whose size need have nothing to do with the picture's. */
+static dlpk_status check_pieces(const TIFFRGBAImage *image, dlpk_error *error)
+{
+    enum { SPARE_BYTES = 128 << 20, BYTES_A_PIXEL = 32 };
+    uint64_t size =
+        TIFFIsTiled(image->tif) ? TIFFTileSize64(image->tif) : TIFFStripSize64(image->tif);
+    if (size <= SPARE_BYTES + (uint64_t)image->width * image->height * BYTES_A_PIXEL)
+        return DLPK_OK;
+    return dlpk_fail(
+        error, DLPK_ERR_LIMIT,
+        "the TIFF's tiles or strips are far larger than its picture; convert it to PNG");
+}
+
 static dlpk_status read_pixels(TIFFRGBAImage *image, bool alpha_applied,
                                const dlpk_foreign_job *job)
 {
@@ -219,6 +232,7 @@ static dlpk_status read_pixels(TIFFRGBAImage *image, bool alpha_applied,
     if (!job->pixels)
         return DLPK_OK;
 
+    DLPK_TRY(check_pieces(image, job->error));
     size_t count = (size_t)image->width * image->height;
     DLPK_TRY(dlpk_buffer_reserve(job->pixels, 4 * count, job->error));
     uint8_t *pixels = job->pixels->data;

@@ -135,15 +135,17 @@ static dlpk_status take_first_channel(const reading *r, bool wide, dlpk_value *o
     return DLPK_OK;
 }
 
-static dlpk_status decode(const dlpk_buffer *file, bool wide, dlpk_exif exif, dlpk_arena *arena,
-                          dlpk_value *out, dlpk_error *error)
+static dlpk_status decode(const dlpk_buffer *file, bool wide, dlpk_exif exif,
+                          dlpk_source_sample *sample, dlpk_value *out, dlpk_error *error)
 {
     dlpk_image_format format;
     if (!dlpk_image_sniff(file->data, file->size, &format) || format != DLPK_IMAGE_PNG)
         return dlpk_fail(error, DLPK_ERR_CONTENT,
                          "it is no PNG; save masks as grey or palette PNGs");
     dlpk_image_info info;
-    DLPK_TRY(dlpk_image_probe(file->data, file->size, DLPK_DEFAULT_MAX_PIXELS, &info, error));
+    uint64_t max_pixels = sample->max_pixels ? sample->max_pixels : DLPK_DEFAULT_MAX_PIXELS;
+    dlpk_arena *arena = &sample->arena;
+    DLPK_TRY(dlpk_image_probe(file->data, file->size, max_pixels, &info, error));
     reading r = {file->data, file->data + file->size, .arena = arena, .error = error};
     r.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, ignore_warning);
     r.header = png_create_info_struct(r.png);
@@ -171,7 +173,7 @@ dlpk_status dlpk_mask_read(const dlpk_tree *tree, const dlpk_tree_file *file, bo
     dlpk_buffer bytes = {0};
     dlpk_status status = dlpk_tree_read_image(tree, file, &bytes, error);
     if (status == DLPK_OK)
-        status = decode(&bytes, wide, exif, &sample->arena, out, error);
+        status = decode(&bytes, wide, exif, sample, out, error);
     dlpk_buffer_free(&bytes);
     if (status == DLPK_ERR_CONTENT || status == DLPK_ERR_LIMIT)
         dlpk_error_prepend(error, "its mask %s: ", dlpk_tree_place(file).text);

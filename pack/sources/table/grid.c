@@ -79,7 +79,7 @@ dlpk_status dlpk_grid_end_row(dlpk_grid *grid, size_t line, dlpk_error *error)
     grid->open_cell = end;
     if (row.cell_count == 0)
         return DLPK_OK;
-    if (row.cell_count >= DLPK_MAX_FIELDS)
+    if (row.cell_count > DLPK_MAX_FIELDS)
         return dlpk_fail(error, DLPK_ERR_LIMIT, "%s:%zu: it is past the limit of %d fields",
                          grid->name, line, DLPK_MAX_FIELDS);
     DLPK_TRY(dlpk_buffer_append(&grid->rows, &row, sizeof row, error));

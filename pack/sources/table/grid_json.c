@@ -23,7 +23,7 @@ static dlpk_status find_cell(reader *r, const char *name, dlpk_grid_cell **out)
     json_object *number = dlpk_json_member(r->columns, name);
     if (!number) {
         int count = json_object_object_length(r->columns);
-        if (count == DLPK_MAX_FIELDS - 1)
+        if (count == DLPK_MAX_FIELDS)
             return dlpk_fail(r->error, DLPK_ERR_LIMIT, "it is past the limit of %d fields",
                              DLPK_MAX_FIELDS);
         number = json_object_new_int(count);

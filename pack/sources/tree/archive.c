@@ -258,6 +258,9 @@ static dlpk_status read_members(scan *s, dlpk_error *error)
         if (result != ARCHIVE_OK &&
             (result != ARCHIVE_WARN || errno == ENOMEM || !is_harmless_warning(s)))
             return fail_damaged(s, cause_of_failure(s), error);
+        /* Members come by their offsets. Bytes that serve many would unpack to any size at all. */
+        if (s->is_zip && s->members.size > 0 && archive_filter_bytes(s->archive, 0) < before)
+            return fail_damaged(s, "its members overlap", error);
         DLPK_TRY(note_gap(s, before, error));
         DLPK_TRY(add_member(s, entry, error));
         errno = 0;

@@ -63,12 +63,21 @@ static bool share_stem(const char *a, const char *b)
 
 /* ---- Surveying the members ------------------------------------------------------------------- */
 
+static bool is_past_limit(const dlpk_npy *array)
+{
+    int64_t shape[DLPK_NPY_MAX_DIMS];
+    for (uint32_t i = 0; i < array->ndim; i++)
+        shape[i] = DLPK_MAX(array->shape[i], 1);
+    return dlpk_item_size(array->dtype, shape, array->ndim) > DLPK_MAX_SAMPLE_SIZE;
+}
+
 /* A damaged one is left to fail when it is read. */
 static void survey_array(survey *s, const dlpk_buffer *start)
 {
     dlpk_npy array;
     dlpk_field *all = &s->array;
-    if (dlpk_npy_read_header(start->data, start->size, &array, NULL) != DLPK_OK)
+    if (dlpk_npy_read_header(start->data, start->size, &array, NULL) != DLPK_OK ||
+        (array.dtype && array.ndim <= DLPK_MAX_DIMS && is_past_limit(&array)))
         return;
     s->is_odd |= !array.dtype || array.ndim > DLPK_MAX_DIMS ||
                  (all->dtype && (all->dtype != array.dtype || all->ndim != array.ndim));

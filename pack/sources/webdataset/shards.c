@@ -9,6 +9,7 @@
 #include "pack/sources/tree/gzip.h"
 
 enum { GZIP_PIECE = 1 << 20, LARGEST_GUNZIPPED = 1 << 30, LONGEST_SUFFIX = 200 };
+enum { GUNZIPPED_UNMEASURED = 64 << 20 };
 
 size_t dlpk_shard_key_size(const char *name)
 {
@@ -44,8 +45,9 @@ static dlpk_status number_suffix(dlpk_tree *tree, dlpk_shards *shards, dlpk_shar
     if (shards->suffix_count == DLPK_MAX_FIELDS || size > LONGEST_SUFFIX)
         return dlpk_fail(error, DLPK_ERR_LIMIT,
                          "%s: what follows the first dot of a name is its field, and these are "
-                         "too many or too long; for plain files use --from folder",
-                         dlpk_tree_place(member->file).text);
+                         "too many or too long, past the limit of %d fields or %d bytes; for plain "
+                         "files use --from folder",
+                         dlpk_tree_place(member->file).text, DLPK_MAX_FIELDS, LONGEST_SUFFIX);
     char *suffix = dlpk_tree_keep(tree, dlpk_format(error, "%.*s", (int)size, given), error);
     if (!suffix)
         return DLPK_ERR_MEMORY;
@@ -211,19 +213,40 @@ void dlpk_shards_free(dlpk_shards *shards)
 
 /* ---- Content --------------------------------------------------------------------------------- */
 
-static dlpk_status gunzip(dlpk_gzip *gzip, size_t start_size, dlpk_buffer *out, dlpk_error *error)
+/* Keeps the first `kept` bytes, and a piece more at most. Unless `total` is NULL it goes on to the
+ * end and counts them all. */
+static dlpk_status gunzip(const dlpk_tree *tree, const dlpk_tree_file *file, size_t kept,
+                          size_t *total, dlpk_buffer *out, dlpk_error *error)
 {
-    uint32_t piece = start_size ? (uint32_t)start_size : GZIP_PIECE;
-    size_t size;
-    do {
-        if (out->size > LARGEST_GUNZIPPED)
-            return dlpk_fail(error, DLPK_ERR_LIMIT, "unpacked, it is past the limit of %d GiB",
-                             LARGEST_GUNZIPPED >> 30);
-        DLPK_TRY(dlpk_buffer_reserve(out, out->size + piece, error));
-        DLPK_TRY(dlpk_gzip_read(gzip, out->data + out->size, piece, &size, error));
-        out->size += size;
-    } while (size == piece && !start_size);
-    return DLPK_OK;
+    dlpk_gzip *gzip;
+    DLPK_TRY(dlpk_gzip_open(tree->stores, file->extent, &gzip, error));
+    uint32_t piece = (uint32_t)DLPK_MIN(kept, GZIP_PIECE);
+    size_t size = piece, seen = 0;
+    dlpk_status status = DLPK_OK;
+    for (out->size = 0; status == DLPK_OK && size == piece && (total || seen < kept);
+         seen += size) {
+        status = dlpk_buffer_reserve(out, out->size + piece, error);
+        if (status == DLPK_OK)
+            status = dlpk_gzip_read(gzip, out->data + out->size, piece, &size, error);
+        if (status == DLPK_OK && seen + size > LARGEST_GUNZIPPED)
+            status = dlpk_fail(error, DLPK_ERR_LIMIT, "unpacked, it is past the limit of %d GiB",
+                               LARGEST_GUNZIPPED >> 30);
+        if (status == DLPK_OK && seen < kept)
+            out->size += size;
+    }
+    dlpk_gzip_close(gzip);
+    if (total)
+        *total = seen;
+    return status;
+}
+
+/* A large one is measured first, so that refusing it takes little memory. */
+static dlpk_status gunzip_whole(const dlpk_tree *tree, const dlpk_tree_file *file, dlpk_buffer *out,
+                                dlpk_error *error)
+{
+    size_t total;
+    DLPK_TRY(gunzip(tree, file, GUNZIPPED_UNMEASURED, &total, out, error));
+    return total > out->size ? gunzip(tree, file, total, NULL, out, error) : DLPK_OK;
 }
 
 dlpk_status dlpk_shard_member_read(const dlpk_tree *tree, const dlpk_shard_member *member,
@@ -231,13 +254,9 @@ dlpk_status dlpk_shard_member_read(const dlpk_tree *tree, const dlpk_shard_membe
 {
     const dlpk_tree_file *file = member->file;
     out->size = 0;
-    if (member->is_gzipped && !file->problem) {
-        dlpk_gzip *gzip;
-        DLPK_TRY(dlpk_gzip_open(tree->stores, file->extent, &gzip, error));
-        dlpk_status status = gunzip(gzip, start_size, out, error);
-        dlpk_gzip_close(gzip);
-        return status;
-    }
+    if (member->is_gzipped && !file->problem)
+        return start_size ? gunzip(tree, file, start_size, NULL, out, error)
+                          : gunzip_whole(tree, file, out, error);
     if (!start_size)
         return dlpk_tree_read(tree, file, DLPK_MAX_SAMPLE_SIZE, out, error);
     DLPK_TRY(dlpk_buffer_reserve(out, start_size, error));

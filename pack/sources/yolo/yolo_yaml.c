@@ -8,7 +8,7 @@
 #include "pack/sources/text/text_number.h"
 #include "pack/sources/yolo/yolo_config.h"
 
-enum { DEEPEST = 256, MOST_KEYPOINTS = 65536 };
+enum { DEEPEST = 256, MOST_KEYPOINTS = 65536, MOST_LINKS = 256 };
 
 typedef struct reader {
     const char *name;
@@ -130,7 +130,8 @@ static dlpk_status read_classes(reader *r)
     if (!nc || r->config->names_file)
         return DLPK_OK;
     if (!read_below(nc, DLPK_MAX_CLASSES + 1, &count))
-        return refuse(r, nc, "nc is '%.60s'; write the number of classes", text_of(nc));
+        return refuse(r, nc, "nc is '%.60s'; write the number of classes, %u at most", text_of(nc),
+                      DLPK_MAX_CLASSES);
     if (!names)
         r->config->class_count = count;
     else if (count != length_of(names) && count != r->config->class_count)
@@ -251,21 +252,41 @@ static dlpk_status fail_syntax(reader *r, const yaml_parser_t *parser)
                      r->name, line, parser->problem);
 }
 
-/* libyaml has no limit of its own, and takes quadratic time over deep nesting. */
-static dlpk_status check_depth(reader *r, yaml_parser_t *parser)
+static bool is_link(const yaml_event_t *event)
+{
+    switch (event->type) {
+    case YAML_SCALAR_EVENT:
+        return event->data.scalar.anchor;
+    case YAML_SEQUENCE_START_EVENT:
+        return event->data.sequence_start.anchor;
+    case YAML_MAPPING_START_EVENT:
+        return event->data.mapping_start.anchor;
+    default:
+        return event->type == YAML_ALIAS_EVENT;
+    }
+}
+
+/* libyaml has no limits of its own, and takes quadratic time over deep nesting and over anchors.
+ * It does not expand aliases, but each may have us copy what it stands for. */
+static dlpk_status check_limits(reader *r, yaml_parser_t *parser)
 {
     yaml_event_type_t type = YAML_NO_EVENT;
-    for (int depth = 0; type != YAML_STREAM_END_EVENT;) {
+    for (int depth = 0, links = 0; type != YAML_STREAM_END_EVENT;) {
         yaml_event_t event;
         if (!yaml_parser_parse(parser, &event))
             return fail_syntax(r, parser);
         type = event.type;
+        links += is_link(&event);
         yaml_event_delete(&event);
         depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
         depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
         if (depth > DEEPEST)
             return dlpk_fail(r->error, DLPK_ERR_LIMIT, "%s nests past the limit of %d", r->name,
                              DEEPEST);
+        if (links > MOST_LINKS)
+            return dlpk_fail(r->error, DLPK_ERR_LIMIT,
+                             "%s is past the limit of %d anchors and aliases; write the values out",
+                             r->name, MOST_LINKS);
     }
     return DLPK_OK;
 }
@@ -303,6 +324,6 @@ dlpk_status dlpk_yolo_read_yaml(const char *name, char *text, dlpk_yolo_config *
     }
     *out = '\0';
     reader r = {.name = name, .config = config, .error = error};
-    DLPK_TRY(with_parser(&r, text, check_depth));
+    DLPK_TRY(with_parser(&r, text, check_limits));
     return with_parser(&r, text, load);
 }
