@@ -1,9 +1,9 @@
 #include "pack/sources/images/mask_file.h"
 
-#include <png.h>
 #include <string.h>
 
 #include "codec/codec.h"
+#include "codec/png_library.h"
 #include "pack/label_map.h"
 
 /* Deflate packs at most 1,032 bytes into one, and a byte holds at most 8 pixels. */
@@ -44,12 +44,6 @@ static void on_error(png_structp png, const char *cause)
     png_longjmp(png, 1);
 }
 
-static void ignore_warning(png_structp png, const char *cause)
-{
-    (void)png;
-    (void)cause;
-}
-
 static void give_bytes(png_structp png, uint8_t *out, size_t size)
 {
     reading *r = png_get_io_ptr(png);
@@ -62,7 +56,7 @@ static void give_bytes(png_structp png, uint8_t *out, size_t size)
 static dlpk_status read_samples(reading *r)
 {
     png_set_read_fn(r->png, r, give_bytes);
-    png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    dlpk_png_prepare_reading(r->png);
     png_read_info(r->png, r->header);
     size_t height = png_get_image_height(r->png, r->header);
     r->pixel_count = height * png_get_image_width(r->png, r->header);
@@ -87,7 +81,7 @@ static dlpk_status catch_damage(reading *r)
 {
     if (setjmp(png_jmpbuf(r->png)) != 0)
         return DLPK_ERR_CONTENT;
-    png_set_error_fn(r->png, r, on_error, ignore_warning);
+    png_set_error_fn(r->png, r, on_error, dlpk_png_on_warning);
     return read_samples(r);
 }
 
@@ -147,7 +141,7 @@ static dlpk_status decode(const dlpk_buffer *file, bool wide, dlpk_exif exif,
     dlpk_arena *arena = &sample->arena;
     DLPK_TRY(dlpk_image_probe(file->data, file->size, max_pixels, &info, error));
     reading r = {file->data, file->data + file->size, .arena = arena, .error = error};
-    r.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, ignore_warning);
+    r.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, dlpk_png_on_warning);
     r.header = png_create_info_struct(r.png);
     dlpk_status status = r.header ? catch_damage(&r) : dlpk_fail_memory(error);
     png_destroy_read_struct(&r.png, &r.header, NULL);
