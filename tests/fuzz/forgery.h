@@ -21,6 +21,9 @@ typedef struct specimen {
     dlpk_image image;
 } specimen;
 
+/* Mutates such an input, and any other that is no JPEG as libFuzzer would. */
+size_t fuzz_image_mutate(uint8_t *data, size_t size, size_t room, unsigned seed);
+
 static inline void specimen_free(specimen *s)
 {
     dlpk_buffer_free(&s->file);

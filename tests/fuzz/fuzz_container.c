@@ -235,6 +235,26 @@ static void use(dlpk_dataset *dataset, dlpk_random *random)
     dlpk_buffer_free(&found.bytes);
 }
 
+/* Offsets break when bytes move, and cells and the schema are stored twice. So most mutations keep
+ * the size, and bytes that stand in just two places often change in both. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    dlpk_random random = {dlpk_mix(seed)};
+    uint8_t old[12], changed[sizeof old];
+    size_t length = 4 + dlpk_random_below(&random, sizeof old - 3);
+    if (size < length || seed % 4 == 0)
+        return LLVMFuzzerMutate(data, size, seed % 16 ? DLPK_MAX(size, 1) : room);
+    uint8_t *at = data + dlpk_random_below(&random, size - length + 1);
+    memcpy(old, at, length);
+    memcpy(changed, at, length);
+    LLVMFuzzerMutate(changed, length, length);
+    memcpy(at, changed, length);
+    uint8_t *twin = seed % 4 == 1 ? NULL : memmem(data, size, old, length);
+    if (twin && !memmem(twin + 1, data + size - twin - 1, old, length))
+        memcpy(twin, changed, length);
+    return size;
+}
+
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)
 {
     (void)info, (void)kind, (void)walk;

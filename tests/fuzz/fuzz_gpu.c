@@ -20,7 +20,7 @@ dlpk_cuda_image __wrap_dlpk_cuda_get_image(void)
     } fatbin = {{0xBA55ED50 | 16ULL << 48, IMAGE_HEADER_SIZE + PTX_SIZE,
                  1 | (uint64_t)IMAGE_HEADER_SIZE << 32, PTX_SIZE},
                 DLPK_KERNELS(ENTRY)};
-    return (dlpk_cuda_image){&fatbin, 12};
+    return (dlpk_cuda_image){.fatbin = &fatbin, .toolkit = 12};
 }
 
 int LLVMFuzzerInitialize(int *count, char ***arguments)
@@ -101,6 +101,11 @@ static void try_request(const uint8_t *data, size_t size)
         dlpk_buffer_free(&wanted);
     }
     free(request.text);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    return fuzz_image_mutate(data, size, room, seed);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -82,6 +82,11 @@ static void expect_lossless_baseline(const trial *t)
     dlpk_buffer_free(&file);
 }
 
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    return fuzz_image_mutate(data, size, room, seed);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     trial t = {.reduction = 1};

@@ -138,6 +138,33 @@ bool fuzz_request_take(const uint8_t *data, size_t size, fuzz_request *out)
     return can_load(out->views[0], options) && can_load(out->views[1], options);
 }
 
+/* Where a step starts, after the options. */
+static size_t find_step(dlpk_random *random, const uint8_t *data, size_t size)
+{
+    size_t at = OPTION_BYTES + dlpk_random_below(random, size - OPTION_BYTES + 1);
+    while (at > OPTION_BYTES && data[at - 1] != '|')
+        at--;
+    return at;
+}
+
+/* The first steps of one request, and then the last of another. */
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *left, size_t left_size, const uint8_t *right,
+                                 size_t right_size, uint8_t *out, size_t room, unsigned seed)
+{
+    if (left_size <= OPTION_BYTES || right_size <= OPTION_BYTES)
+        return 0;
+    dlpk_random random = {dlpk_mix(seed)};
+    size_t kept = seed % 2 ? find_step(&random, left, left_size) : left_size + 1;
+    size_t from = find_step(&random, right, right_size), size = kept + right_size - from;
+    if (size > room)
+        return 0;
+    memcpy(out, left, DLPK_MIN(kept, left_size));
+    if (kept > left_size)
+        out[left_size] = '|';
+    memcpy(out + kept, right + from, right_size - from);
+    return size;
+}
+
 static void note(dlpk_buffer *record, const void *data, size_t size)
 {
     CHECK_OK(dlpk_buffer_append(record, data, size, TEST_ERROR));
