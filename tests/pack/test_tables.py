@@ -410,3 +410,10 @@ def test_bad_rows_can_be_left_out(pack):
 )
 def test_a_table_that_cannot_be_used(pack, text, option, cause):
     assert cause in pack.refused(table(text), "--labels", "{}/labels.csv", "--column", option)
+
+
+@pytest.mark.parametrize("again", ["cat", "dog"])
+def test_several_rows_of_an_absent_image_are_left_out(pack, again):
+    files = table(f"file,label\na.jpg,cat\ngone.jpg,cat\ngone.jpg,{again}\nb.jpg,dog\n")
+    packed = pack(files, "--missing", "skip")
+    assert packed.names("label") == PETS and "1 labelled image not found" in packed.said

@@ -165,7 +165,8 @@ static dlpk_status add_row(importer *t, size_t row, dlpk_entry **entry, dlpk_err
         DLPK_TRY(dlpk_table_labels_read(&t->labels, t->table, row, error));
     if (is_wanted(t, row))
         DLPK_TRY(find_entry(t, row, entry, error));
-    if (!*entry)
+    /* A row whose image is absent has been counted, and is left out whatever else it says. */
+    if (!*entry || !t->found[row].file)
         return DLPK_OK;
     t->labels_without_box += is_stray;
     if (t->boxes.has) {
