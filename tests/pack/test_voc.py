@@ -155,6 +155,8 @@ def test_splits_share_their_classes(pack):
     }
     for split, label in {"val": 2, "bee_val": 1, "Segmentation/val": 0}.items():
         assert [row["box_labels"] for row in pack(files, "--split", split).rows] == [[label]]
+    empty = files | {"ImageSets/Main/val.txt": "\n"}
+    assert "val.txt lists no images" in pack.refused(empty, "--split", "val")
     assert "it has val" in pack.refused(files, "--split", "test")
     assert "'gone'" in pack.refused(files | {"ImageSets/Main/x.txt": "a\ngone\n"}, "--split", "x")
 

@@ -99,7 +99,7 @@ static dlpk_status choose_line(dlpk_selection *selection, const dlpk_tree_file *
 dlpk_status dlpk_selection_choose_listed(dlpk_selection *selection, const dlpk_tree_file *list,
                                          dlpk_error *error)
 {
-    selection->by_list = true;
+    selection->list = list;
     dlpk_buffer text = {0};
     dlpk_status status = dlpk_tree_read_text(selection->tree, list, &text, error);
     char *rest = (char *)text.data;
@@ -132,11 +132,23 @@ static bool is_chosen(const void *selection, const dlpk_tree_file *file)
     return dlpk_selection_has(selection, file);
 }
 
+static bool is_empty(const dlpk_selection *selection)
+{
+    for (size_t i = 0; i < selection->tree->file_count; i++)
+        if (selection->files[i].is_chosen)
+            return false;
+    return selection->absent.size == 0;
+}
+
 dlpk_status dlpk_selection_open_table(const dlpk_selection *selection,
                                       const dlpk_source_options *options,
                                       const dlpk_listener *listener, dlpk_annotated **table,
                                       dlpk_error *error)
 {
+    if (selection->list && is_empty(selection))
+        return dlpk_fail(error, DLPK_ERR_CONTENT,
+                         "%s lists no images; export it again, or choose another --split",
+                         dlpk_tree_place(selection->list).text);
     dlpk_scope scope = {is_chosen, selection};
     DLPK_TRY(dlpk_annotated_create(selection->tree, options, &scope, listener, table, error));
     const absent_name *absent = (const absent_name *)selection->absent.data;
@@ -220,8 +232,8 @@ dlpk_status dlpk_selection_add_imageless(const dlpk_selection *selection, dlpk_a
                                          const dlpk_tree_file *label, dlpk_error *error)
 {
     dlpk_split_text split = dlpk_split_folder(label->path);
-    if (selection->by_list || (*split.text && selection->folders.count > 0 &&
-                               !dlpk_split_is_among(split.text, selection->folders.names)))
+    if (selection->list || (*split.text && selection->folders.count > 0 &&
+                            !dlpk_split_is_among(split.text, selection->folders.names)))
         return DLPK_OK;
     dlpk_entry *entry;
     return dlpk_annotated_find(table, label->path, label, &entry, error);

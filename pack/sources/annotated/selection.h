@@ -8,8 +8,8 @@
 
 typedef struct dlpk_selection {
     const dlpk_tree *tree;
-    dlpk_finder *finder; /* over all images, chosen or not */
-    bool by_list;
+    dlpk_finder *finder;        /* over all images, chosen or not */
+    const dlpk_tree_file *list; /* the last that chose images, or NULL */
 
     struct dlpk_selected *files; /* one for each of the tree's */
     dlpk_splits folders;         /* that chosen images lie in */
