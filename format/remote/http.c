@@ -22,6 +22,7 @@ typedef struct connection {
     struct connection *next;
     int process;
     bool is_crowding; /* half of the process's descriptors were in use when its socket was made */
+    bool has_ca_file; /* libcurl cannot go back to its default authorities */
     CURLM *multi;
     CURL *easy;
     char detail[CURL_ERROR_SIZE];
@@ -256,7 +257,7 @@ static connection *open_connection(const dlpk_http *http, dlpk_error *error)
     return link;
 }
 
-static connection *take_connection(dlpk_http *http, dlpk_error *error)
+static connection *take_connection(dlpk_http *http, const char *ca_file, dlpk_error *error)
 {
     for (;;) {
         dlpk_latch_take(&http->latch);
@@ -266,7 +267,7 @@ static connection *take_connection(dlpk_http *http, dlpk_error *error)
         dlpk_latch_release(&http->latch);
         if (!link)
             return open_connection(http, error);
-        if (link->process == getpid())
+        if (link->process == getpid() && (ca_file || !link->has_ca_file))
             return link;
         close_connection(http->curl, link);
     }
@@ -382,7 +383,8 @@ dlpk_status dlpk_http_get(dlpk_http *http, const dlpk_get *get, dlpk_reply *repl
 {
     const dlpk_curl *curl = http->curl;
     *reply = (dlpk_reply){0};
-    connection *link = take_connection(http, error);
+    const char *ca_file = get->ca_file ? get->ca_file : http->ca_file;
+    connection *link = take_connection(http, ca_file, error);
     if (!link)
         return DLPK_ERR_MEMORY;
     struct curl_slist items[DLPK_MOST_HEADERS], *headers = NULL;
@@ -391,7 +393,7 @@ dlpk_status dlpk_http_get(dlpk_http *http, const dlpk_get *get, dlpk_reply *repl
         headers = get->headers[i] ? &items[i] : headers;
     }
     exchange e = {.get = get, .reply = reply, .error = error};
-    const char *ca_file = get->ca_file ? get->ca_file : http->ca_file;
+    link->has_ca_file = ca_file != NULL;
     CURL *easy = link->easy;
     curl->easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
     curl->easy_setopt(easy, CURLOPT_HEADERDATA, &e);

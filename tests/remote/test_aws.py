@@ -302,6 +302,13 @@ def test_an_endpoint_with_its_own_authority(probe, store, content):
     assert probe.read("s3://any/data", **variables) == content
 
 
+def test_that_authority_is_not_trusted_for_other_urls(dlpack, store):
+    variables = {"AWS_ENDPOINT_URL": store.secure_url, "AWS_CA_BUNDLE": str(store.certificate)}
+    variables["SSL_CERT_FILE"] = ""  # leaves the other URL to the defaults of libcurl
+    done = dlpack("info", "s3://any/data", f"{store.secure_url}/none/", status=1, env=variables)
+    assert "certificate cannot be checked" in done.stderr
+
+
 @pytest.mark.parametrize("bucket", ["endless", "console"])
 def test_a_false_listing_is_refused(probe, store, bucket):
     message = probe.failure(f"s3://{bucket}/", "list", AWS_ENDPOINT_URL=store.url)
