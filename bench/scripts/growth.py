@@ -224,7 +224,7 @@ def main() -> None:
         for step, (seconds, peak), (more, higher) in zip(case.steps, small, large, strict=True):
             print(
                 f"| {name} | {usual:,} | {step} | {seconds:.3f} | {more:.3f} |"
-                f" {more / seconds:.1f}x | {peak:.0f} | {higher:.0f} |",
+                f" {more / max(seconds, 1e-6):.1f}x | {peak:.0f} | {higher:.0f} |",
                 flush=True,
             )
 

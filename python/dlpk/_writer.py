@@ -3,16 +3,24 @@
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any, Literal, NoReturn
 
 from numpy.typing import ArrayLike
 
 from dlpk import _arrays, _checks, _native, _values
 from dlpk._checks import UINT64_MAX, Path
-from dlpk._errors import ArgumentError, ArgumentTypeError, ExistingFileError, StateError, file_error
+from dlpk._errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    ExistingFileError,
+    LimitError,
+    StateError,
+    file_error,
+)
 from dlpk._fields import Field, Meaning
 
+_MOST_CLASSES = 1 << 24  # the library knows too, but copying the names would take gigabytes
 _ENCODINGS = ("keep", "baseline", "jpeg", "webp", "webp-lossless", "raw")
 
 
@@ -64,6 +72,10 @@ class Writer:
     ) -> None:
         _checks.no_other_keywords(Writer, others, {"force": "use overwrite=True"})
         encoded_path = _checks.path("path", path)
+        if isinstance(classes, Sized) and len(classes) > _MOST_CLASSES:
+            raise LimitError(
+                f"{len(classes)} classes are past the limit of {_MOST_CLASSES}; store the label as an int"
+            )
         names = () if classes is None else _checks.c_strings("classes", classes, "surrogateescape")
         self._path = os.fsdecode(encoded_path)
         self._classes = {

@@ -42,6 +42,7 @@ CASES = {
     'write({"b": "boxes"}, b=np.ones((2**20 + 1, 4), np.float32))': "limit of 1048576 objects",
     'write({"n": "int"}, n=1, key="k" * 2**16)': "written",
     'write({"n": "int"}, n=1, key="k" * (2**16 + 1))': "limit of 64 KiB",
+    'write({"label": "class"}, ["a"] * (2**24 + 1))': "limit of 16777216",
     "wide(4096)": "written",
     "wide(4097)": "limit of 4096",
 }
@@ -61,9 +62,3 @@ def test_each_limit(run, tmp_path):
     (tmp_path / "huge.png").write_bytes(bombs.png(32769, 32768))
     for line, case in zip(run(*CASES, megabytes=512), CASES, strict=True):
         assert CASES[case] in line, case
-
-
-@pytest.mark.full_size
-def test_too_many_classes(run):
-    case = 'write({"label": "class"}, [str(n) for n in range(2**24 + 1)], label=0)'
-    assert "limit of 16777216" in run(case, megabytes=4096, seconds=100)[0]
