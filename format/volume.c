@@ -87,7 +87,7 @@ static dlpk_status adopt_schema(dlpk_volume *volume, const dlpk_span *header,
 {
     const uint8_t *data = header->data + sizeof(dlpk_header);
     size_t size = header->range.size - sizeof(dlpk_header);
-    const dlpk_schema *first = volume->schema = context->schema;
+    const dlpk_schema *first = volume->schema = context->first ? context->schema : NULL;
     const char *name = volume->storage->name;
     if (first && size > first->shared_size &&
         memcmp(data, first->encoded.data, first->shared_size) == 0)

@@ -74,7 +74,8 @@ class Writer:
         encoded_path = _checks.path("path", path)
         if isinstance(classes, Sized) and len(classes) > _MOST_CLASSES:
             raise LimitError(
-                f"{len(classes)} classes are past the limit of {_MOST_CLASSES}; store the label as an int"
+                f"{len(classes)} classes are past the limit of {_MOST_CLASSES}; "
+                "store the label as an int"
             )
         names = () if classes is None else _checks.c_strings("classes", classes, "surrogateescape")
         self._path = os.fsdecode(encoded_path)
