@@ -1,12 +1,13 @@
 #include "format/paths.h"
 
 #include <dirent.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "format/remote/locate.h"
 #include "format/schema.h"
+#include "format/wildcards.h"
 
 static int is_pack(const struct dirent *entry)
 {
@@ -38,39 +39,20 @@ static dlpk_status visit_folder(const char *path, dlpk_path_visitor *visit, void
     return status;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 static dlpk_status visit_name(const char *path, dlpk_path_visitor *visit, void *context,
                               dlpk_error *error)
 {
-    return is_folder(path) ? visit_folder(path, visit, context, error)
-                           : visit(context, path, error);
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
+    struct stat info;
+    DLPK_TRY(dlpk_file_look(path, &info, error));
+    return S_ISDIR(info.st_mode) ? visit_folder(path, visit, context, error)
+                                 : visit(context, path, error);
 }
 
 static dlpk_status visit_matches(const char *pattern, bool enters_folders, dlpk_path_visitor *visit,
                                  void *context, dlpk_error *error)
 {
-    glob_t found = {0};
-    dlpk_status status = DLPK_OK;
-    /* glob's own order depends on the locale. */
-    int result = glob(pattern, GLOB_NOSORT, NULL, &found);
-    if (result == GLOB_NOSPACE) {
-        status = dlpk_fail_memory(error);
-    } else if (result != 0) {
-        errno = ENOENT;
-        status = dlpk_fail_errno(error, "%s: nothing matches this pattern", pattern);
-    } else {
-        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
-    }
+    glob_t found;
+    dlpk_status status = dlpk_wildcards_match(pattern, &found, error);
     for (size_t i = 0; i < found.gl_pathc && status == DLPK_OK; i++)
         status = enters_folders ? visit_name(found.gl_pathv[i], visit, context, error)
                                 : visit(context, found.gl_pathv[i], error);
@@ -92,7 +74,8 @@ static dlpk_status visit_choice(void *context, const char *name, dlpk_error *err
         return dlpk_fail(error, DLPK_ERR_LIMIT,
                          "the braces stand for more than %u names; use fewer", DLPK_MAX_PARTS);
     struct stat info;
-    if (lstat(name, &info) != 0)
+    DLPK_TRY(dlpk_file_look(name, &info, error));
+    if (!info.st_mode)
         return visit_matches(name, true, to->visit, to->context, error);
     return visit_name(name, to->visit, to->context, error);
 }
@@ -131,7 +114,10 @@ dlpk_status dlpk_paths_visit(dlpk_client *client, const char *path, dlpk_path_vi
     }
     DLPK_TRY(dlpk_paths_refuse_broken_url(path, error));
     struct stat info;
-    if (strpbrk(path, "*?[{") && lstat(path, &info) != 0)
+    bool may_be_pattern = strpbrk(path, "*?[{") != NULL;
+    if (may_be_pattern)
+        DLPK_TRY(dlpk_file_look(path, &info, error));
+    if (may_be_pattern && !info.st_mode)
         return dlpk_braces_visit(path, visit_choice, &(receiver){visit, context, 0}, error);
     return visit_name(path, visit, context, error);
 }

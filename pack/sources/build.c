@@ -3,9 +3,8 @@
  * few times a run, and failures come up in the order of the file at any thread count. */
 #include "pack/sources/build.h"
 
-#include <unistd.h>
-
 #include "base/crew.h"
+#include "base/file.h"
 #include "pack/sources/finished.h"
 #include "pack/sources/identity.h"
 
@@ -278,7 +277,10 @@ static dlpk_status pack_all(build *b, const char *path, const dlpk_listener *lis
 {
     const dlpk_build_options *options = &b->job.options;
     dlpk_build_report *report = b->report;
-    if (options->resume && !options->writer.overwrite && access(path, F_OK) == 0) {
+    struct stat finished = {0};
+    if (options->resume && !options->writer.overwrite)
+        DLPK_TRY(dlpk_file_look(path, &finished, error));
+    if (finished.st_mode) {
         report->was_finished = true;
         return dlpk_finished_check(&b->job, path, &report->resumed, error);
     }

@@ -79,8 +79,9 @@ static dlpk_status read_samples(reading *r)
 
 static dlpk_status catch_damage(reading *r)
 {
+    errno = 0;
     if (setjmp(png_jmpbuf(r->png)) != 0)
-        return DLPK_ERR_CONTENT;
+        return errno == ENOMEM ? dlpk_fail_memory(r->error) : DLPK_ERR_CONTENT;
     png_set_error_fn(r->png, r, on_error, dlpk_png_on_warning);
     return read_samples(r);
 }

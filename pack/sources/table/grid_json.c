@@ -49,9 +49,9 @@ static dlpk_status add_value(reader *r, dlpk_grid_cell *cell, json_object *value
         if (!text)
             return dlpk_fail(r->error, DLPK_ERR_CONTENT, "a text holds \\u0000; remove that");
     } else if (value) {
-        text = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+        DLPK_TRY(dlpk_json_spell(value, &text, r->error));
     }
-    return text ? dlpk_grid_add_value(r->grid, cell, text, r->error) : dlpk_fail_memory(r->error);
+    return dlpk_grid_add_value(r->grid, cell, text, r->error);
 }
 
 /* Adds the items of an array or, with a `key`, that member of each. */

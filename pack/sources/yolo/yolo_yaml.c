@@ -240,7 +240,8 @@ static dlpk_status read_settings(reader *r)
 
 static dlpk_status fail_syntax(reader *r, const yaml_parser_t *parser)
 {
-    if (parser->error == YAML_MEMORY_ERROR)
+    /* Where libyaml cannot copy a tag, it fails without naming a cause. */
+    if (parser->error == YAML_MEMORY_ERROR || parser->error == YAML_NO_ERROR)
         return dlpk_fail_memory(r->error);
     const char *text = (const char *)parser->input.string.start;
     size_t line = parser->problem_mark.line + 1;
