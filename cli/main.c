@@ -16,7 +16,7 @@ static const dlpk_synonym synonyms[] = {
     {"pack", "build"},   {"create", "build"},   {"convert", "build"},  {"merge", "build"},
     {"inspect", "info"}, {"stats", "info"},     {"check", "verify"},   {"validate", "verify"},
     {"fix", "repair"},   {"recover", "repair"}, {"extract", "unpack"}, {"export", "unpack"},
-    {"man", "manual"},
+    {"man", "manual"},   {"-v", "--version"},
 };
 
 static int refuse_unknown(const char *name)
@@ -29,16 +29,16 @@ static int refuse_unknown(const char *name)
         dlpk_nearest_offer(&nearest, dlpk_command_at(i)->name);
     dlpk_nearest_offer(&nearest, "--help");
     dlpk_nearest_offer(&nearest, "--version");
+    /* "--json" is no misspelt "--version". */
+    const char *guess = name[0] == '-' && nearest.distance > 2 ? NULL : nearest.best;
     for (size_t i = 0; i < DLPK_COUNT(synonyms); i++)
         if (strcmp(name, synonyms[i].word) == 0)
-            nearest.best = synonyms[i].name;
-    const char *kind = name[0] == '-' ? "option" : "command";
-    /* "--json" is no misspelt "--version". */
-    if (name[0] == '-' && (!nearest.best || nearest.distance > 2))
+            guess = synonyms[i].name;
+    if (guess)
+        return dlpk_cli_misuse(NULL, "unknown %s '%s'; did you mean '%s'?",
+                               name[0] == '-' ? "option" : "command", name, guess);
+    if (name[0] == '-')
         return dlpk_cli_misuse(NULL, "a command must come first, and '%s' after it", name);
-    if (nearest.best)
-        return dlpk_cli_misuse(NULL, "unknown %s '%s'; did you mean '%s'?", kind, name,
-                               nearest.best);
     return dlpk_cli_misuse(NULL, "unknown command '%s'", name);
 }
 

@@ -26,6 +26,7 @@ def test_every_command_has_help_with_an_example(dlpack):
         ("", "Usage"),
         ("biuld", "did you mean 'build'"),
         ("--verison", "did you mean '--version'"),
+        ("-v", "did you mean '--version'"),
         ("pack a -o b", "did you mean 'build'"),
         ("list a", "did you mean 'ls'"),
         ("--json info a", "a command must come first"),
