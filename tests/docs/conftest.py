@@ -22,11 +22,8 @@ LISTING = """
     rewrite ^/(my-)?bucket/train/a.dlpk$ /train.dlpk;
 """
 
-
-@pytest.fixture(scope="session", autouse=True)
-def plain_build_only():
-    if os.environ.get("DLPK_SANITIZE"):
-        pytest.skip("the docs are the same in every build")
+# The docs are the same in every build.
+collect_ignore_glob = ["*.py"] if os.environ.get("DLPK_SANITIZE") else []
 
 
 @pytest.fixture(scope="session")
