@@ -11,7 +11,8 @@ PORTABLE_LIBS = $(patsubst -lexpat,$(or $(STATIC_EXPAT),-lexpat),$(SLIM_LIBS))
 PORTABLE_LINK = $(LINK) -Wl,--start-group $^ -Wl,--end-group,--as-needed,--gc-sections \
 	$(PORTABLE_LIBS)
 
-$(BUILD)/portable/dlpack: $(BUILD)/obj/cli/main.o $(BUILD)/obj/tools.a $(BUILD)/libdlpk.a
+$(BUILD)/portable/dlpack: $(call objects,cli/main.c scripts/wheel/entropy.c) $(BUILD)/obj/tools.a \
+		$(BUILD)/libdlpk.a
 	@mkdir -p $(@D)
 	$(PORTABLE_LINK) -o $@
 

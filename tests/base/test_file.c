@@ -77,7 +77,7 @@ static void check_folder(const char *path, const char *text)
     if (text) {
         dlpk_buffer content = {0};
         CHECK_OK(dlpk_file_read_all(path, 100, &content, TEST_ERROR));
-        assert_string_equal(content.data, text);
+        assert_string_equal((char *)content.data, text);
         dlpk_buffer_free(&content);
     }
 }

@@ -53,8 +53,8 @@ try_source() {
 
 try_compilers() {
     scripts/install-packages build python test clang >/dev/null
-    for compiler in gcc clang; do
-        $compiler --version
-        make -s -k -j"$(nproc)" BUILD=build/$compiler CC=$compiler WERROR=1 test-programs
-    done
+    gcc --version
+    make -s -k -j"$(nproc)" WERROR=1 test-programs
+    clang --version
+    make -k test-clang
 }

@@ -4,6 +4,7 @@ All share one compilation. `make test-bare` tries the routes that need their own
 """
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -79,6 +80,8 @@ def test_the_source_package_lacks_no_file(source):
 def test_the_wheel_carries_its_libraries_and_their_licences(source, tmp_path):
     succeed("make", "wheel", cwd=source)
     (wheel,) = source.glob("dist/dlpk-*-abi3-manylinux*.whl")
+    if platform.libc_ver() == ("glibc", "2.36"):
+        assert "manylinux_2_34" in wheel.name  # which Ubuntu 22.04 and RHEL 9 accept
     # With --target, as with --user, the package is not where the interpreter keeps its own.
     site = tmp_path / "site"
     succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wheel)

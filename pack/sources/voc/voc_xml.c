@@ -70,7 +70,11 @@ typedef struct reader {
 
 static size_t current_line(const reader *r)
 {
+#if XML_MAJOR_VERSION * 100 + XML_MINOR_VERSION >= 209
+    return r->lines_before + XML_GetCurrentLineNumber64(r->parser);
+#else
     return r->lines_before + XML_GetCurrentLineNumber(r->parser);
+#endif
 }
 
 static void stop_unless_ok(reader *r, dlpk_status status)
