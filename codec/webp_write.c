@@ -6,9 +6,12 @@
 #include "codec/exif.h"
 #include "codec/formats.h"
 
+/* libwebp may crash when told of a failure, so that is only noted. */
 static int append_bytes(const uint8_t *data, size_t size, const WebPPicture *picture)
 {
-    return dlpk_buffer_append(picture->custom_ptr, data, size, NULL) == DLPK_OK;
+    if (dlpk_buffer_append(picture->custom_ptr, data, size, NULL) != DLPK_OK)
+        *(bool *)picture->user_data = true;
+    return 1;
 }
 
 /* WebP has no grey, so grey goes into all three channels. */
@@ -35,7 +38,7 @@ static dlpk_status explain(WebPEncodingError cause, dlpk_error *error)
         return dlpk_fail(error, DLPK_ERR_LIMIT,
                          "the image has more detail than one WebP holds; use --max-side, a lower "
                          "--quality or another encoding");
-    /* The arguments are known to be good, and append_bytes fails for one reason only. */
+    /* The arguments are known to be good. */
     return dlpk_fail_memory(error);
 }
 
@@ -66,6 +69,8 @@ static dlpk_status encode(const dlpk_bitmap *bitmap, const dlpk_encoding *encodi
     config.lossless = picture.use_argb = encoding->lossless;
     if (!encoding->lossless)
         config.quality = encoding->quality;
+    bool lacks_bytes = false;
+    picture.user_data = &lacks_bytes;
     picture.writer = append_bytes;
     picture.custom_ptr = out;
     out->size = 0;
@@ -73,7 +78,7 @@ static dlpk_status encode(const dlpk_bitmap *bitmap, const dlpk_encoding *encodi
     bool done = import_pixels(&picture, bitmap) && WebPEncode(&config, &picture);
     WebPEncodingError cause = picture.error_code;
     WebPPictureFree(&picture);
-    if (!done)
+    if (!done || lacks_bytes)
         return explain(cause, error);
     return encoding->orientation > 1 ? add_orientation(out, encoding->orientation, error) : DLPK_OK;
 }

@@ -51,12 +51,12 @@ static dlpk_status visit_name(const char *path, dlpk_path_visitor *visit, void *
 static dlpk_status visit_matches(const char *pattern, bool enters_folders, dlpk_path_visitor *visit,
                                  void *context, dlpk_error *error)
 {
-    glob_t found;
+    dlpk_matches found;
     dlpk_status status = dlpk_wildcards_match(pattern, &found, error);
-    for (size_t i = 0; i < found.gl_pathc && status == DLPK_OK; i++)
-        status = enters_folders ? visit_name(found.gl_pathv[i], visit, context, error)
-                                : visit(context, found.gl_pathv[i], error);
-    globfree(&found);
+    for (size_t i = 0; i < found.count && status == DLPK_OK; i++)
+        status = enters_folders ? visit_name(found.paths[i], visit, context, error)
+                                : visit(context, found.paths[i], error);
+    dlpk_matches_free(&found);
     return status;
 }
 

@@ -1,13 +1,18 @@
-/* The paths that a shell pattern matches. */
+/* The paths that a shell pattern matches. glob() would leave out those that a failing disk or
+ * server hides, and frees a block twice when memory runs out. */
 #ifndef DLPK_FORMAT_WILDCARDS_H
 #define DLPK_FORMAT_WILDCARDS_H
 
-#include <glob.h>
+#include "base/memory.h"
 
-#include "base/error.h"
+typedef struct dlpk_matches {
+    char **paths;
+    size_t count;
+    dlpk_buffer memory;
+} dlpk_matches;
 
-/* Finds at least one, and sorts them with numbers by their value. Where a disk or server fails,
- * so does this: glob() alone would leave those paths out. Always call globfree() afterwards. */
-dlpk_status dlpk_wildcards_match(const char *pattern, glob_t *out, dlpk_error *error);
+/* Finds at least one, and sorts them with numbers by their value. Always free `out` afterwards. */
+dlpk_status dlpk_wildcards_match(const char *pattern, dlpk_matches *out, dlpk_error *error);
+void dlpk_matches_free(dlpk_matches *matches);
 
 #endif

@@ -363,7 +363,10 @@ static dlpk_status perform(const dlpk_curl *curl, connection *link, exchange *e)
         return dlpk_fail_memory(e->error);
     pipe_guard guard;
     hold_sigpipe(&guard);
+    errno = 0;
     dlpk_status status = drive(curl, link, e, &code);
+    if (code == CURLE_COULDNT_RESOLVE_HOST && errno == ENOMEM)
+        code = CURLE_OUT_OF_MEMORY;
     curl->multi_remove_handle(link->multi, link->easy);
     drop_sigpipe(&guard);
     DLPK_TRY(status);

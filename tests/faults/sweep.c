@@ -31,7 +31,11 @@ enum { EXIT_LIBRARY_CRASHED = 77 };
 static const struct {
     fault_mode mode;
     int site_depth;
-} stages[] = {{FAULT_SIGNALS, 0}, {FAULT_ONCE, 7}, {FAULT_NO_MEMORY, 4}, {FAULT_NO_SPACE, 7}};
+} stages[] = {{FAULT_SIGNALS, 0},
+              {FAULT_ONCE, 9},
+              {FAULT_NO_MEMORY, 4},
+              {FAULT_LOW_MEMORY, 5},
+              {FAULT_NO_SPACE, 7}};
 
 /* These crash, exit or leak by themselves when some of their allocations fail. */
 static const char *const fragile[] = {"libarchive", "libjson-c", "libtiff", "libwebp", NULL};

@@ -4,8 +4,7 @@ import pytest
 
 CROP = "pipeline=random_resized_crop(8) | hflip"
 SKIP = "on_error=1"
-# libcurl may take lack of memory for an unknown host, which another try puts right.
-RETRY = {"DLPK_HTTP_RETRIES": "1"}
+ONE_TRY = {"DLPK_HTTP_RETRIES": "0"}
 
 
 @pytest.mark.parametrize("io", ["io=0", "io=1", "io=2"])
@@ -57,7 +56,7 @@ def test_the_gpu_back_end(sweep, packs, decode):
 @pytest.mark.parametrize("cache", [(), ("cache_dir=out/cache", "cache_size=1000000")])
 def test_a_server_and_a_cache(sweep, packs, nginx, cache):
     url = nginx.url_of(packs / "parts") + "/part-0000{0..1}-of-00002.dlpk"
-    sweep("load", url, CROP, SKIP, "shuffle=1", "samples=1", *cache, env=RETRY)
+    sweep("load", url, CROP, SKIP, "shuffle=1", "samples=1", *cache, env=ONE_TRY)
 
 
 @pytest.mark.parametrize("name", ["raw.dlpk", "formats.dlpk"])
@@ -65,7 +64,7 @@ def test_a_cache_that_is_in_use(sweep, packs, nginx, name):
     cache = ("--cache-dir", "out/cache", "--cache-size", "64K")
     sweep.dlpack("unpack", nginx.url_of(packs / "raw.dlpk"), "-o", "first", *cache)
     options = ("samples=2", "cache_dir=out/cache", "cache_size=64000")
-    sweep("load", nginx.url_of(packs / name), *options, env=RETRY)
+    sweep("load", nginx.url_of(packs / name), *options, env=ONE_TRY)
 
 
 def test_signed_requests(sweep, packs, nginx):
@@ -73,4 +72,4 @@ def test_signed_requests(sweep, packs, nginx):
     sweep.write({"keys": "[default]\naws_access_key_id = a\naws_secret_access_key = b\n"}, ".")
     scheme, _, host, path = nginx.url_of(packs / "raw.dlpk").split("/", 3)
     env = {"AWS_ENDPOINT_URL": f"{scheme}//{host}", "AWS_SHARED_CREDENTIALS_FILE": "keys"}
-    sweep("load", f"s3://{path}", "samples=1", env=env | RETRY)
+    sweep("load", f"s3://{path}", "samples=1", env=env | ONE_TRY)

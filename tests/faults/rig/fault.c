@@ -127,18 +127,22 @@ static bool is_chosen(const fault *f)
 static bool is_concerned(fault_need need)
 {
     fault_mode mode = fault_planned.mode;
-    return mode == FAULT_ONCE || (mode == FAULT_NO_MEMORY && need == NEEDS_MEMORY) ||
+    return mode == FAULT_ONCE ||
+           ((mode == FAULT_NO_MEMORY || mode == FAULT_LOW_MEMORY) && need == NEEDS_MEMORY) ||
            (mode == FAULT_NO_SPACE && need == NEEDS_SPACE);
 }
 
-bool fault_strikes(const char *call, fault_need need)
+static inline __attribute__((always_inline)) bool decide(const char *call, fault_need need,
+                                                         size_t size)
 {
     if (!fault_is_armed || is_deciding || !is_concerned(need))
         return false;
     fault_mode mode = fault_planned.mode;
-    fault f = {.call = call, .number = calls++};
+    fault f = {.call = call, .number = calls++, .size = size};
     bool goes_on = has_struck;
     if (goes_on ? mode == FAULT_ONCE : f.number < fault_planned.first)
+        return false;
+    if (goes_on && mode == FAULT_LOW_MEMORY && size < fault_met.size)
         return false;
     f.code = need == NEEDS_MEMORY ? ENOMEM : mode == FAULT_NO_SPACE ? ENOSPC : EIO;
 
@@ -149,4 +153,14 @@ bool fault_strikes(const char *call, fault_need need)
     is_deciding = false;
     errno = strikes ? f.code : before;
     return strikes;
+}
+
+bool fault_strikes(const char *call, fault_need need)
+{
+    return decide(call, need, SIZE_MAX);
+}
+
+bool fault_denies_memory(const char *call, size_t size)
+{
+    return decide(call, NEEDS_MEMORY, size);
 }

@@ -10,10 +10,11 @@
 
 typedef enum fault_mode {
     FAULT_NONE,
-    FAULT_ONCE,      /* one call fails, of any kind */
-    FAULT_NO_MEMORY, /* from one on, all that need memory fail */
-    FAULT_NO_SPACE,  /* from one on, all that need room on the disk fail */
-    FAULT_SIGNALS,   /* each call that may be is interrupted once, and then moves only half */
+    FAULT_ONCE,       /* one call fails, of any kind */
+    FAULT_NO_MEMORY,  /* from one on, all that need memory fail */
+    FAULT_LOW_MEMORY, /* from one on, all that need as much memory or more */
+    FAULT_NO_SPACE,   /* from one on, all that need room on the disk fail */
+    FAULT_SIGNALS,    /* each call that may be is interrupted once, and then moves only half */
 } fault_mode;
 
 typedef enum fault_need { NEEDS_MEMORY, NEEDS_SPACE, NEEDS_DISK } fault_need;
@@ -35,6 +36,7 @@ typedef struct fault {
     const char *call; /* NULL if the run met no fault */
     uint64_t number;
     int code; /* as errno */
+    size_t size;
     void *frames[FAULT_FRAMES];
     int frame_count;
 } fault;
@@ -54,6 +56,7 @@ void fault_disarm(void);
 
 /* Whether this call is to fail, in which case errno is set. */
 bool fault_strikes(const char *call, fault_need need);
+bool fault_denies_memory(const char *call, size_t size);
 
 /* backtrace() under its other name, which a sanitizer does not add a frame to. */
 int __backtrace(void **frames, int capacity);

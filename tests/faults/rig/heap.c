@@ -61,25 +61,26 @@ static void *mark(void *block, void *holder)
 
 FAULT_EXPORTED void *malloc(size_t size)
 {
-    return fault_strikes("malloc", NEEDS_MEMORY) ? NULL : mark(REAL(malloc)(size), FAULT_CALLER);
+    return fault_denies_memory("malloc", size) ? NULL : mark(REAL(malloc)(size), FAULT_CALLER);
 }
 
 FAULT_EXPORTED void *calloc(size_t count, size_t size)
 {
-    return fault_strikes("calloc", NEEDS_MEMORY) ? NULL
-                                                 : mark(REAL(calloc)(count, size), FAULT_CALLER);
+    return fault_denies_memory("calloc", count * size)
+               ? NULL
+               : mark(REAL(calloc)(count, size), FAULT_CALLER);
 }
 
 FAULT_EXPORTED void *realloc(void *block, size_t size)
 {
-    if (fault_strikes("realloc", NEEDS_MEMORY))
+    if (fault_denies_memory("realloc", size))
         return NULL;
     return mark(REAL(realloc)(mark(block, NULL), size), FAULT_CALLER);
 }
 
 FAULT_EXPORTED int posix_memalign(void **out, size_t alignment, size_t size)
 {
-    if (fault_strikes("posix_memalign", NEEDS_MEMORY))
+    if (fault_denies_memory("posix_memalign", size))
         return ENOMEM;
     *out = mark(REAL(memalign)(alignment, size), FAULT_CALLER);
     return *out ? 0 : ENOMEM;
