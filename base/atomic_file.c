@@ -265,8 +265,7 @@ failed:
 
 dlpk_status dlpk_atomic_file_commit(dlpk_atomic_file *output, dlpk_error *error)
 {
-    if (TEMP_FAILURE_RETRY(fsync(output->file.fd)) != 0)
-        return dlpk_fail_errno(error, "%s: cannot write it", output->file.name);
+    DLPK_TRY(dlpk_file_sync(&output->file, error));
     dlpk_status named = output->partial ? check_name(output, &(struct stat){0}, error) : DLPK_OK;
     if (named == DLPK_ERR_EXISTS)
         return dlpk_fail(error, DLPK_ERR_IO,

@@ -72,6 +72,17 @@ dlpk_status dlpk_file_write_at(const dlpk_file *file, const void *data, size_t s
     return DLPK_OK;
 }
 
+dlpk_status dlpk_file_sync(const dlpk_file *file, dlpk_error *error)
+{
+    if (TEMP_FAILURE_RETRY(fsync(file->fd)) == 0)
+        return DLPK_OK;
+    dlpk_status status = dlpk_fail_errno(error, "%s: cannot write it", file->name);
+    /* Linux now takes the pages that it failed to write for clean. Left in memory, they would pass
+     * a resumed build's checks, and its sync would succeed without them. */
+    posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
+    return status;
+}
+
 dlpk_status dlpk_file_read_all(const char *path, uint64_t max_size, dlpk_buffer *out,
                                dlpk_error *error)
 {

@@ -23,6 +23,9 @@ dlpk_status dlpk_file_read_at(const dlpk_file *file, void *out, size_t size, uin
 dlpk_status dlpk_file_write_at(const dlpk_file *file, const void *data, size_t size,
                                uint64_t offset, dlpk_error *error);
 
+/* Waits until the disk has all that was written. */
+dlpk_status dlpk_file_sync(const dlpk_file *file, dlpk_error *error);
+
 /* Replaces the content of `out` with a regular file's. A NUL follows, not counted in the size.
  * A file of more than `max_size` bytes fails with DLPK_ERR_LIMIT. */
 dlpk_status dlpk_file_read_all(const char *path, uint64_t max_size, dlpk_buffer *out,

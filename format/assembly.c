@@ -343,9 +343,9 @@ static dlpk_status write_footer(dlpk_assembly *assembly, uint64_t sections_offse
 static dlpk_status remove_stamp(const dlpk_assembly *assembly, dlpk_error *error)
 {
     const dlpk_file *file = &assembly->output.file;
-    if (TEMP_FAILURE_RETRY(ftruncate(file->fd, (off_t)assembly->written)) != 0 ||
-        TEMP_FAILURE_RETRY(fsync(file->fd)) != 0)
+    if (TEMP_FAILURE_RETRY(ftruncate(file->fd, (off_t)assembly->written)) != 0)
         return dlpk_fail_errno(error, "%s: cannot write it", file->name);
+    DLPK_TRY(dlpk_file_sync(file, error));
     return dlpk_file_write_at(file, &assembly->header, offsetof(dlpk_header, size), 0, error);
 }
 

@@ -24,10 +24,9 @@
 #include "tests/support/gpus.h"
 
 enum { MOST_WORDS = 64, DESCRIPTORS = 64, HANG_SECONDS = 120, MOST_COMPLAINTS = 20 };
-
 enum { EXIT_LIBRARY_CRASHED = 77 };
 
-/* Lasting lack of memory differs from one failure only in the cleaning up, so fewer places do. */
+/* A lasting fault differs from a single one mostly in the cleaning up, so fewer places do. */
 static const struct {
     fault_mode mode;
     int site_depth;
@@ -61,14 +60,17 @@ typedef struct outcome {
 static const dlpk_command *command;
 static char **words;
 static int word_count;
-static struct {
+static folder before;
+static outcome wanted, got;
+
+/* Shared with the children. */
+typedef struct sweep_progress {
     size_t stage;
     uint64_t first;
     int runs, crashes, complaints;
     fault met; /* by the run that crashed */
-} * progress;  /* shared with the children */
-static folder before;
-static outcome wanted, got;
+} sweep_progress;
+static sweep_progress *progress;
 
 /* ---- One run --------------------------------------------------------------------------------- */
 
@@ -120,6 +122,7 @@ static void run(const fault_plan *plan, char *further_word, outcome *out)
     fault_disarm();
     out->leak = fault_held.threads                        ? "a thread is left"
                 : fault_held.maps                         ? "a map is left"
+                : fault_held.unwritten_pages              ? "pages that the disk lacks are left"
                 : descriptors != count_free_descriptors() ? "a descriptor is left"
                 : fault_held.blocks                       ? memory_is_left
                                                           : NULL;
@@ -182,11 +185,12 @@ static bool names_cause(const char *line, size_t size, const fault *met)
     return has_words(line, size, strerror(met->code));
 }
 
+/* verify goes on to check files singly when they do not open together. */
 static const char *judge_words(const fault *met)
 {
     for (const char *line = got.printed.text, *end; (end = strchr(line + 1, '\n')); line = end)
         if (!memmem(wanted.printed.text, wanted.printed.size, line, end + 1 - line) &&
-            strncmp(line, "\nout/", 5) != 0 && !has_words(line, end - line, ": OK: ")) {
+            !has_words(line, end - line, ": OK: ")) {
             dprintf(STDERR_FILENO, "%.*s", (int)(end - line), line);
             return "it printed a wrong result";
         }
@@ -304,9 +308,10 @@ static void sweep_in_children(const fault_plan *plan)
             _exit(EXIT_SUCCESS);
         }
         CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status), "the sweep was killed");
-        progress->complaints += WEXITSTATUS(status) == EXIT_FAILURE;
-        if (WEXITSTATUS(status) != EXIT_LIBRARY_CRASHED)
+        if (WEXITSTATUS(status) != EXIT_LIBRARY_CRASHED) {
+            progress->complaints += WEXITSTATUS(status) != EXIT_SUCCESS;
             return;
+        }
         folder_read("out", &got.files);
         const char *wrong = command->run == dlpk_cli_unpack ? NULL : judge_files(&progress->met);
         if (wrong)

@@ -110,6 +110,11 @@ def test_lists_of_classes_and_masks_beside(sweep, packs):
     sweep("build", "in", *BUILD, "--force", "--classes", packs / "formats.dlpk")
 
 
+def test_empty_label_files_are_not_overlooked(sweep):
+    sweep.write({"a.jpg": picture(), "a.xml": ""})
+    assert "suggests" in sweep("--status", 1, "build", "in", *BUILD)
+
+
 def test_samples_that_are_bad(sweep):
     files = sources.voc() | {"Annotations/c.xml": "<annotation>", "JPEGImages/c.jpg": picture()}
     sweep.write(files | {"JPEGImages/a.jpg": picture()[:-40]})

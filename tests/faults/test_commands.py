@@ -4,6 +4,11 @@ import pytest
 from support.packing import picture
 
 
+def test_the_sweep_meets_faults(sweep, packs):
+    sweep.sites = sweep.folder.with_suffix(".sites")
+    assert int(sweep("info", packs / "raw.dlpk").split()[0]) > 30
+
+
 @pytest.mark.parametrize("name, status", [("parts", 0), ("damaged.dlpk", 1), ("cut.dlpk", 1)])
 def test_verify(sweep, packs, name, status):
     sweep("--status", status, "verify", packs / name, "--deep", "--threads", "2")

@@ -64,14 +64,6 @@ static dlpk_status starts_as_voc(const dlpk_tree *tree, const dlpk_tree_file *fi
     return DLPK_OK;
 }
 
-static bool is_empty(const dlpk_tree *tree, const dlpk_tree_file *file)
-{
-    char first;
-    size_t size;
-    return !file->problem &&
-           dlpk_tree_read_part(tree, file, 0, &first, 1, &size, NULL) == DLPK_OK && size == 0;
-}
-
 dlpk_status dlpk_voc_detect(const dlpk_tree *tree, const dlpk_source_options *options,
                             dlpk_clue *out, dlpk_error *error)
 {
@@ -85,7 +77,11 @@ dlpk_status dlpk_voc_detect(const dlpk_tree *tree, const dlpk_source_options *op
         if (is_xml(tree, file) && tried++ < MOST_TRIED)
             DLPK_TRY(starts_as_voc(tree, file, &out->sure, error));
         /* A failed export leaves empty files. */
-        if (out->sure || (is_xml(tree, file) && tried == 1 && is_empty(tree, file)))
+        char first;
+        size_t size = 1;
+        if (!out->sure && is_xml(tree, file) && tried == 1 && !file->problem)
+            DLPK_TRY(dlpk_tree_read_part(tree, file, 0, &first, 1, &size, error));
+        if (out->sure || size == 0)
             out->file = file;
     }
     if (!out->sure && mask && has_photos && !tree->has_labels && !options->masks)

@@ -44,6 +44,7 @@ typedef struct fault {
 /* What a run has taken and not given back. */
 typedef struct fault_holdings {
     atomic_int blocks, maps, threads;
+    atomic_bool unwritten_pages; /* of a file whose sync failed */
 } fault_holdings;
 
 extern fault_plan fault_planned;

@@ -146,14 +146,20 @@ STAND_IN(int, close, (int fd))
 /* Thousands of runs would each wait for the disk. */
 FAULT_EXPORTED int fsync(int fd)
 {
-    (void)fd;
-    return is_interrupted() || fault_strikes("fsync", NEEDS_SPACE) ? -1 : 0;
+    if (is_interrupted())
+        return -1;
+    if (!fault_strikes("fsync", NEEDS_SPACE))
+        return 0;
+    fault_held.unwritten_pages |= (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    return -1;
 }
 
-FAULT_EXPORTED int syncfs(int fd)
+STAND_IN(int, posix_fadvise, (int fd, off_t at, off_t size, int advice))
 {
-    (void)fd;
-    return fault_strikes("syncfs", NEEDS_SPACE) ? -1 : 0;
+    if (advice == POSIX_FADV_DONTNEED && at == 0 && size == 0)
+        fault_held.unwritten_pages = false;
+    return fault_strikes("posix_fadvise", NEEDS_DISK) ? EIO
+                                                      : real_posix_fadvise()(fd, at, size, advice);
 }
 
 STAND_IN(void *, mmap, (void *at, size_t size, int protection, int flags, int fd, off_t offset))
