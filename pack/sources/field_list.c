@@ -13,6 +13,20 @@ static bool is_taken(const dlpk_field_spec *specs, size_t count, const char *nam
     return !*name || dlpk_field_name_is_reserved(name);
 }
 
+void dlpk_field_list_clean_name(char *name)
+{
+    char *out = name;
+    for (size_t at = 0, size = strlen(name), length; at < size; at += length) {
+        char escaped[4 * 4 + 1];
+        length = DLPK_MAX(dlpk_utf8_length(name + at, size - at), 1);
+        if (dlpk_text_escape(escaped, sizeof escaped, name + at, length) == length)
+            out = mempcpy(out, escaped, length);
+        else
+            *out++ = '_';
+    }
+    *out = '\0';
+}
+
 const char *dlpk_field_list_name(dlpk_tree *tree, const dlpk_field_spec *specs, size_t count,
                                  const char *wanted, size_t size, dlpk_error *error)
 {
@@ -20,14 +34,10 @@ const char *dlpk_field_list_name(dlpk_tree *tree, const dlpk_field_spec *specs, 
     if (!name)
         return NULL;
     memcpy(name, wanted, size);
-    for (size_t at = 0; at < size;) {
-        size_t length = dlpk_utf8_length(name + at, size - at);
-        if (length == 0 || (unsigned char)name[at] < ' ' || name[at] == 0x7F)
-            name[at] = '_';
-        at += DLPK_MAX(length, 1);
-    }
+    dlpk_field_list_clean_name(name);
+    size = strlen(name);
     while (is_taken(specs, count, name))
-        name[size++] = '_';
+        memcpy(name + size++, "_", 2);
     return name;
 }
 

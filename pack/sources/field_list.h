@@ -4,6 +4,9 @@
 
 #include "pack/sources/source.h"
 
+/* Puts "_" for each character that no field's name may have. */
+void dlpk_field_list_clean_name(char *name);
+
 /* `size` bytes of `wanted` as a name that a pack takes and none of `specs` has: with "_" for what
  * is no text, and at its end until it is free. NULL without memory. */
 const char *dlpk_field_list_name(dlpk_tree *tree, const dlpk_field_spec *specs, size_t count,

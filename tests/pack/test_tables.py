@@ -417,3 +417,7 @@ def test_several_rows_of_an_absent_image_are_left_out(pack, again):
     files = table(f"file,label\na.jpg,cat\ngone.jpg,cat\ngone.jpg,{again}\nb.jpg,dog\n")
     packed = pack(files, "--missing", "skip")
     assert packed.names("label") == PETS and "1 labelled image not found" in packed.said
+
+
+def test_control_characters_in_a_header_become_underscores(pack):
+    assert values(pack(table("file,é\x92\x7f\na.jpg,1\nb.jpg,2\n")), "é__") == [1, 2]

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "pack/sources/field_list.h"
 #include "pack/sources/text/text_number.h"
 
 typedef struct dlpk_table_field {
@@ -93,9 +94,9 @@ static void choose_name(const dlpk_table_fields *fields, size_t column, field *f
         c->is_unnamed && c->role == DLPK_COLUMN_TEXT && !is_taken(fields, column, "text");
     if (strlen(c->name) < sizeof f->name - sizeof "table_")
         snprintf(f->name, sizeof f->name, "%s", is_caption ? "text" : c->name);
-    for (char *at = f->name; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == '.')
-            *at = '_';
+    dlpk_field_list_clean_name(f->name);
+    for (char *dot = f->name; (dot = strchr(dot, '.'));)
+        *dot = '_';
     if (*f->name && !is_taken(fields, column, f->name))
         return;
     char renamed[sizeof f->name];
