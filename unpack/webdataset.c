@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/names.h"
@@ -61,6 +62,14 @@ static void print_manifest(const dlpk_schema *schema, const job *j, FILE *stream
 
 /* ---- Samples --------------------------------------------------------------------------------- */
 
+static bool starts_with_hidden_folder(const char *path)
+{
+    char folder[NAME_MAX + 1];
+    size_t size = strcspn(path, "/");
+    snprintf(folder, sizeof folder, "%.*s", (int)size, path);
+    return path[size] && dlpk_is_hidden(folder);
+}
+
 /* A dot would end the key. The rest would hide the member, or lead out of a folder in `tar x`. */
 static bool needs_escape(const char *key, size_t at, size_t size)
 {
@@ -68,7 +77,8 @@ static bool needs_escape(const char *key, size_t at, size_t size)
         return at == 0 || at + 1 == size || key[at - 1] == '/';
     if (key[at] == '.')
         return at == 0 || key[at - 1] == '/' || !memchr(key + at, '/', size - at);
-    return key[at] == '%' || (at == 0 && strncmp(key, "__", 2) == 0);
+    return key[at] == '%' || (at == 0 && strncmp(key, "__", 2) == 0) ||
+           ((at == 0 || key[at - 1] == '/') && starts_with_hidden_folder(key + at));
 }
 
 /* Writes the key without its image extension and with %NN for what a member's name cannot have.

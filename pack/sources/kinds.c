@@ -9,6 +9,7 @@
 #include "pack/sources/masks.h"
 #include "pack/sources/packs.h"
 #include "pack/sources/table/table.h"
+#include "pack/sources/tree/archive.h"
 #include "pack/sources/voc/voc.h"
 #include "pack/sources/webdataset/webdataset.h"
 #include "pack/sources/yolo/yolo.h"
@@ -83,6 +84,9 @@ static dlpk_status detect(const dlpk_tree *tree, const dlpk_source_options *opti
         dlpk_clue clue = {0};
         if (kinds[i].detect)
             DLPK_TRY(kinds[i].detect(tree, options, &clue, error));
+        if (clue.file && kinds[i].open != dlpk_webdataset_open &&
+            dlpk_archive_is_own_shard(tree, 0, clue.file))
+            continue;
         sighting seen = {&kinds[i], clue.file};
         if (clue.yields)
             yielding = seen;

@@ -9,7 +9,7 @@ import tarfile
 import numpy as np
 import pytest
 from PIL import Image
-from support.packing import info, labels, picture, rows, tar_bytes, unpacked, write_tree
+from support.packing import info, labels, make_pack, picture, rows, tar_bytes, unpacked, write_tree
 
 
 @pytest.fixture
@@ -245,3 +245,35 @@ def test_tars_of_plain_files_are_no_shards(dlpack, pack, names):
     members = {name: b"a note" if name.endswith("txt") else picture() for name in names.split()}
     keys = [key for key, _ in labels(dlpack, pack(members)[0])]
     assert keys == [name for name in members if not name.endswith("txt")]
+
+
+def repacked(dlpack, path):
+    dlpack("unpack", path, "--to", "webdataset", "-o", path.with_name("shards"))
+    dlpack("build", path.with_name("shards"), "-o", path.with_name("b.dlpk"))
+    return rows(dlpack, path.with_name("b.dlpk"))
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"a.jpg": picture(), "a.caption.txt": b"a, cat\n"},
+        {"a.cls": b"1", "a.tar": tar_bytes({"b.txt": b"inner"})},
+        {"a.cls": b"1", "a.zip": b"no archive", "a.beton": b"no samples"},
+    ],
+    ids=["table", "archive", "container"],
+)
+def test_a_value_in_our_own_shard_is_never_taken_for_a_source(dlpack, pack, members):
+    # Beside an image, archives are left closed.
+    out, _ = pack(members | {"z.jpg": picture()}, "--from=webdataset", "--filter", "key == 'a'")
+    assert repacked(dlpack, out) == rows(dlpack, out)
+
+
+def test_keys_in_a_systems_own_folders_survive_shards(dlpack, build, tmp_path):
+    keys = ["lost+found/a", "b/@eaDir/c", "d"]
+    out = make_pack(build, tmp_path, "keys", *keys)
+    assert [row["key"] for row in repacked(dlpack, out)] == keys
+
+
+def test_control_characters_in_a_suffix_become_underscores(dlpack, pack):
+    out, _ = pack({"a.jpg": picture(), "a.é\x92\x7f.txt": b"x"}, "--from", "webdataset")
+    assert rows(dlpack, out)[0]["é__"] == "x"

@@ -342,3 +342,12 @@ dlpk_status dlpk_archive_list(dlpk_tree *tree, dlpk_extent extent, const char *n
     free(s);
     return status;
 }
+
+bool dlpk_archive_is_own_shard(const dlpk_tree *tree, size_t first, const dlpk_tree_file *file)
+{
+    for (size_t i = first; file->extent.store && i < tree->file_count; i++)
+        if (tree->files[i].origin == file->origin &&
+            strcmp(tree->files[i].member, DLPK_MANIFEST_NAME) == 0)
+            return true;
+    return false;
+}

@@ -89,6 +89,8 @@ static dlpk_status open_inner_archives(dlpk_tree *tree, size_t first, int depth,
         else if (dlpk_archive_extension(tree->files[i].path) && archives++ == 0)
             example = i;
     }
+    if (archives > 0 && dlpk_archive_is_own_shard(tree, first, &tree->files[example]))
+        return DLPK_OK;
     if (archives > 0 && has_images)
         dlpk_listener_note(listener,
                            "%s has loose images, so archives in it are passed over (%zu, such as "

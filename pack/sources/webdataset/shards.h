@@ -3,10 +3,7 @@
 #ifndef DLPK_PACK_SOURCES_WEBDATASET_SHARDS_H
 #define DLPK_PACK_SOURCES_WEBDATASET_SHARDS_H
 
-#include "pack/sources/tree/tree.h"
-
-/* The member in which `dlpack unpack` describes its shards. */
-#define DLPK_MANIFEST_NAME "__dlpack__"
+#include "pack/sources/tree/archive.h"
 
 typedef struct dlpk_shard_member {
     const dlpk_tree_file *file;
