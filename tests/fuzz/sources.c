@@ -12,8 +12,8 @@
 #include "pack/sources/build.h"
 #include "pack/sources/class_list.h"
 #include "tests/fuzz/bundle.h"
-#include "unpack/audit.h"
-#include "unpack/unpack.h"
+#include "tests/fuzz/pack_trial.h"
+#include "tests/fuzz/text_edits.h"
 
 enum { MOST_PIXELS = 1 << 16, MOST_CLASSES = 2000, LARGEST_FILE = 16 << 20, LONGEST_PATH = 512 };
 
@@ -22,7 +22,7 @@ typedef struct choices {
     uint8_t skip_bad : 1, detect : 1, in_source_order : 1, exif : 2, missing : 2, min_side : 1;
     uint8_t encode;
     uint8_t side;
-    uint8_t unpack : 3, pipeline : 2, channels : 1, pad : 1;
+    pack_trial trial;
 } choices;
 
 typedef struct request {
@@ -38,8 +38,6 @@ static struct {
     char top[LONGEST_PATH / 2], in[LONGEST_PATH], out[LONGEST_PATH], pack[LONGEST_PATH];
     char unpacked[LONGEST_PATH];
 } scratch;
-
-#define MUST(call) REQUIRE((call) == DLPK_OK, "%s", error.message)
 
 static void say(void *context, const char *text)
 {
@@ -160,129 +158,29 @@ static void make_request(const char *kind, choices chosen, const bundle *files, 
         r->paths[r->source.path_count++] = scratch.in;
 }
 
-/* ---- Promises -------------------------------------------------------------------------------- */
-
-static void check_message(dlpk_status status, const dlpk_error *error)
-{
-    REQUIRE(error->status == status && *error->message, "a failure has a message: %s",
-            error->message);
-    REQUIRE(status != DLPK_ERR_MEMORY, "a small input needs little memory: %s", error->message);
-    for (const char *at = error->message; *at; at++)
-        REQUIRE((uint8_t)*at >= ' ', "a message is one line: %s", error->message);
-    say(NULL, error->message);
-}
-
-static void report_damage(void *context, const dlpk_damage *damage)
-{
-    (void)context;
-    REQUIRE(false, "a new pack is sound: %s", damage->message);
-}
-
-static void check_loading(dlpk_dataset *dataset, choices chosen)
-{
-    static const char *const pipelines[] = {NULL, "letterbox(12) | hflip(1)",
-                                            "random_resized_crop(8) | rotate90",
-                                            "letterbox(12) | affine(degrees=30)"};
-    dlpk_loader_options options = DLPK_LOADER_OPTIONS_INIT;
-    options.pipeline = pipelines[chosen.pipeline];
-    options.batch_size = 4;
-    options.threads = options.prefetch = 1;
-    options.channels = chosen.channels ? 1 : 3;
-    options.collate = chosen.pad ? DLPK_COLLATE_PAD : DLPK_COLLATE_LIST;
-    const char *fields[] = {"instance_masks"};
-    for (size_t i = 0; chosen.channels && i < dlpk_field_count(dataset); i++) {
-        if (dlpk_field_at(dataset, i)->meaning >= DLPK_MEANING_POLYGONS) {
-            options.fields = fields;
-            options.field_count = DLPK_COUNT(fields);
-        }
-    }
-    dlpk_error error = {0};
-    dlpk_loader *loader;
-    dlpk_status status = dlpk_loader_create(dataset, &options, &loader, &error);
-    /* A pack may lack what these need, such as an image or the pairs that a mirror swaps. */
-    if (status == DLPK_ERR_ARGUMENT && (options.pipeline || options.fields)) {
-        check_message(status, &error);
-        return;
-    }
-    MUST(status);
-    uint64_t rows = 0;
-    for (dlpk_batch *batch; (status = dlpk_loader_next(loader, &batch, &error)) == DLPK_OK;) {
-        rows += dlpk_batch_rows(batch);
-        dlpk_batch_release(batch);
-    }
-    /* A shard's sample may lack its image. */
-    REQUIRE(status == DLPK_END_OF_EPOCH ? rows == dlpk_sample_count(dataset)
-                                        : strstr(error.message, "it has no image") != NULL,
-            "all samples load: %s", error.message);
-    dlpk_loader_destroy(loader);
-}
-
-/* Unpacking makes names safe, but a fault there must not let a fuzzer write elsewhere. */
-static bool names_stay_inside(dlpk_dataset *dataset)
-{
-    dlpk_error error = {0};
-    bool inside = true;
-    for (size_t i = 0; i < dlpk_field_count(dataset); i++)
-        inside &= bundle_stays_inside(dlpk_field_at(dataset, i)->name);
-    for (size_t i = 0; i < dlpk_class_count(dataset); i++)
-        inside &= bundle_stays_inside(dlpk_class_name(dataset, i));
-    for (uint64_t i = 0; i < dlpk_sample_count(dataset); i++) {
-        dlpk_sample *sample;
-        MUST(dlpk_sample_open(dataset, i, &sample, &error));
-        inside &= bundle_stays_inside(dlpk_sample_key(sample));
-        dlpk_sample_release(sample);
-    }
-    return inside;
-}
-
-static void check_unpacking(dlpk_dataset *dataset, dlpk_unpack_target target)
-{
-    dlpk_error error = {0};
-    dlpk_subset all = {.dataset = dataset, .count = dlpk_sample_count(dataset)};
-    dlpk_unpack_options options = {.folder = scratch.unpacked, .target = target};
-    dlpk_unpack_report report;
-    dlpk_status status = dlpk_unpack(&all, &options, &listener, &report, &error);
-    if (status == DLPK_ERR_ARGUMENT && target != DLPK_TO_WEBDATASET)
-        check_message(status, &error);
-    else
-        REQUIRE(status == DLPK_OK, "a pack unpacks: %s", error.message);
-}
-
-static void check_pack(uint64_t samples, choices chosen)
-{
-    dlpk_error error = {0};
-    dlpk_dataset *dataset;
-    MUST(dlpk_open(scratch.pack, &dataset, &error));
-    REQUIRE(dlpk_sample_count(dataset) == samples, "no sample is lost");
-    dlpk_verify_options verify = {.on_damage = report_damage};
-    MUST(dlpk_verify(dataset, &verify, &error));
-    MUST(dlpk_audit(dataset, 1, &verify, &error));
-    check_loading(dataset, chosen);
-    if (chosen.unpack <= DLPK_TO_YOLO && names_stay_inside(dataset))
-        check_unpacking(dataset, chosen.unpack);
-    dlpk_close(dataset);
-    unlink(scratch.pack);
-    say(NULL, "packed");
-}
-
 /* ---- Packing --------------------------------------------------------------------------------- */
 
-static dlpk_status build(const request *r, const dlpk_source *source, choices chosen,
+static dlpk_status build(const request *r, const dlpk_source *source, pack_trial trial,
                          dlpk_error *error)
 {
     dlpk_build_report report;
     dlpk_status status = dlpk_build(source, scratch.pack, &r->build, &listener, &report, error);
+    REQUIRE(status != DLPK_ERR_ARGUMENT || r->build.filter, "bad content is called misuse: %s",
+            error->message);
     for (size_t i = 0; i < report.skipped_count; i++)
         say(NULL, report.skipped[i].message);
-    if (status == DLPK_OK)
-        check_pack(source->sample_count - report.skipped_count - report.packed.filtered, chosen);
-    else if (report.partial)
+    if (status == DLPK_OK) {
+        uint64_t samples = source->sample_count - report.skipped_count - report.packed.filtered;
+        try_pack(scratch.pack, samples, trial, scratch.unpacked);
+        unlink(scratch.pack);
+    }
+    if (report.partial)
         unlink(report.partial);
     dlpk_build_report_free(&report);
     return status;
 }
 
-static dlpk_status open_and_build(request *r, dlpk_class_list *classes, choices chosen,
+static dlpk_status open_and_build(request *r, dlpk_class_list *classes, pack_trial trial,
                                   dlpk_error *error)
 {
     if (r->classes)
@@ -291,7 +189,7 @@ static dlpk_status open_and_build(request *r, dlpk_class_list *classes, choices 
     r->source.class_count = classes->count;
     dlpk_source *source;
     DLPK_TRY(dlpk_source_open(&r->source, &listener, &source, error));
-    dlpk_status status = build(r, source, chosen, error);
+    dlpk_status status = build(r, source, trial, error);
     dlpk_source_close(source);
     return status;
 }
@@ -313,12 +211,27 @@ int fuzz_source(const char *kind, const uint8_t *data, size_t size)
     make_request(kind, chosen, &files, &r);
     dlpk_class_list classes = {0};
     dlpk_error error = {0};
-    dlpk_status status = open_and_build(&r, &classes, chosen, &error);
-    if (status != DLPK_OK)
-        check_message(status, &error);
-    REQUIRE(rmdir(scratch.out) == 0, "a build leaves nothing but its pack: %s", error.message);
+    dlpk_status status = open_and_build(&r, &classes, chosen.trial, &error);
+    say(NULL, fuzz_succeeded(status, &error) ? "packed" : error.message);
+    REQUIRE(status != DLPK_ERR_MEMORY, "a small input ran out of memory");
+    REQUIRE(rmdir(scratch.out) == 0, "the build left a file: %s", error.message);
     dlpk_class_list_free(&classes);
     bundle_free(&files);
     empty_scratch();
     return 0;
+}
+
+/* ---- Mutating -------------------------------------------------------------------------------- */
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    enum { HEAD = sizeof(choices), GROWTH = 200 };
+    int way = rand_r(&seed) % 8;
+    if (size > HEAD && way == 0) {
+        data[rand_r(&seed) % HEAD] = (uint8_t)(rand_r(&seed) % (rand_r(&seed) % 2 ? 256 : 8));
+        return size;
+    }
+    size_t edited =
+        size > HEAD && way < 5 ? edit_text(data + HEAD, size - HEAD, room - HEAD, seed) : 0;
+    return edited ? HEAD + edited : LLVMFuzzerMutate(data, size, DLPK_MIN(room, size + GROWTH));
 }
