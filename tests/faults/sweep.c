@@ -223,7 +223,7 @@ static const char *judge_files(const fault *met)
     }
     if (!has_partial)
         return NULL;
-    run(&(fault_plan){FAULT_NONE}, "--resume", &got);
+    run(&(fault_plan){.mode = FAULT_NONE}, "--resume", &got);
     return did_the_same(met) ? NULL : "it cannot be resumed";
 }
 
@@ -239,6 +239,7 @@ static const char *judge(const fault *met)
 
 /* ---- Sweeping -------------------------------------------------------------------------------- */
 
+/* NOLINTBEGIN(bugprone-signal-handler): the process ends either way */
 static void complain(const char *wrong, const fault *met)
 {
     dprintf(STDERR_FILENO, "\n%s, after call %lu (%s) in mode %d; status %d%s", wrong, met->number,
@@ -265,6 +266,7 @@ static void on_crash(int number)
     backtrace_symbols_fd(frames, count, STDERR_FILENO);
     _exit(EXIT_FAILURE);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 static void on_exit_within_run(void)
 {

@@ -59,42 +59,43 @@ static void *mark(void *block, void *holder)
     return block;
 }
 
+/* The parameters have glibc's names, less its underscores. */
 FAULT_EXPORTED void *malloc(size_t size)
 {
     return fault_denies_memory("malloc", size) ? NULL : mark(REAL(malloc)(size), FAULT_CALLER);
 }
 
-FAULT_EXPORTED void *calloc(size_t count, size_t size)
+FAULT_EXPORTED void *calloc(size_t nmemb, size_t size)
 {
-    return fault_denies_memory("calloc", count * size)
+    return fault_denies_memory("calloc", nmemb * size)
                ? NULL
-               : mark(REAL(calloc)(count, size), FAULT_CALLER);
+               : mark(REAL(calloc)(nmemb, size), FAULT_CALLER);
 }
 
-FAULT_EXPORTED void *realloc(void *block, size_t size)
+FAULT_EXPORTED void *realloc(void *ptr, size_t size)
 {
     if (fault_denies_memory("realloc", size))
         return NULL;
-    return mark(REAL(realloc)(mark(block, NULL), size), FAULT_CALLER);
+    return mark(REAL(realloc)(mark(ptr, NULL), size), FAULT_CALLER);
 }
 
-FAULT_EXPORTED int posix_memalign(void **out, size_t alignment, size_t size)
+FAULT_EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
     if (fault_denies_memory("posix_memalign", size))
         return ENOMEM;
-    *out = mark(REAL(memalign)(alignment, size), FAULT_CALLER);
-    return *out ? 0 : ENOMEM;
+    *memptr = mark(REAL(memalign)(alignment, size), FAULT_CALLER);
+    return *memptr ? 0 : ENOMEM;
 }
 
 /* A sanitizer's own would not go through malloc(). */
-FAULT_EXPORTED char *strdup(const char *text)
+FAULT_EXPORTED char *strdup(const char *s)
 {
-    size_t size = strlen(text) + 1;
+    size_t size = strlen(s) + 1;
     char *copy = malloc(size);
-    return copy ? memcpy(copy, text, size) : NULL;
+    return copy ? memcpy(copy, s, size) : NULL;
 }
 
-FAULT_EXPORTED void free(void *block)
+FAULT_EXPORTED void free(void *ptr)
 {
-    REAL(free)(mark(block, NULL));
+    REAL(free)(mark(ptr, NULL));
 }

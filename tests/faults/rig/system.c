@@ -26,7 +26,7 @@
     {                                                                                              \
         static __typeof__(name) *_Atomic found;                                                    \
         if (!found)                                                                                \
-            found = __interceptor_##name ? __interceptor_##name : dlsym(RTLD_NEXT, #name);         \
+            found = __interceptor_##name ? (void *)__interceptor_##name : dlsym(RTLD_NEXT, #name); \
         return found;                                                                              \
     }                                                                                              \
     FAULT_EXPORTED type name parameters
