@@ -39,7 +39,7 @@ $(call objects,$(filter $(FUZZ_LOOPS),$(ALL_SOURCES))): FUZZ_FLAGS += -fno-sanit
 $(call objects,$(FUZZ_SOURCES) $(SUPPORT_SOURCES)): FUZZ_FLAGS =
 
 $(addprefix $(BUILD)/fuzz_,folder webdataset coco voc yolo table masks beton): \
-	FUZZ_LDFLAGS = -Wl,--wrap=dlpk_annotated_declare_class
+	FUZZ_LDFLAGS = -Wl,--wrap=dlpk_annotated_declare_class,--wrap=dlpk_crew_run
 
 UNSEALED := $(BUILD)/fuzz_container $(BUILD)/make_seeds
 $(UNSEALED): $(call objects,tests/fuzz/unsealed.c)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/crew.h"
 #include "base/names.h"
 #include "pack/sources/annotated/annotated.h"
 #include "pack/sources/build.h"
@@ -48,11 +49,23 @@ static void say(void *context, const char *text)
 
 static const dlpk_listener listener = {.note = say};
 
-/* "nc: 16000000" rightly takes seconds and gigabytes, so the linker puts a lower limit in. */
+/* ---- What the linker puts in place of the library's own -------------------------------------- */
+
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
+__typeof__(dlpk_crew_run) __wrap_dlpk_crew_run;
 __typeof__(dlpk_annotated_declare_class) __real_dlpk_annotated_declare_class,
     __wrap_dlpk_annotated_declare_class;
 
+/* Under ASan, starting a thread takes longer than packing a small source. */
+dlpk_status __wrap_dlpk_crew_run(dlpk_crew *crew, dlpk_status (*work)(void *, dlpk_error *),
+                                 void *context, const dlpk_listener *unheard, dlpk_error *error)
+{
+    (void)unheard;
+    REQUIRE(crew->size == 1, "a crew of %u needs threads", crew->size);
+    return work(context, error);
+}
+
+/* "nc: 16000000" is within the limits, and takes seconds and gigabytes. */
 dlpk_status __wrap_dlpk_annotated_declare_class(dlpk_annotated *table, const char *name, int64_t id,
                                                 dlpk_error *error)
 {
