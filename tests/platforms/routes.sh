@@ -33,6 +33,8 @@ try_wheel() {
 try_source() {
     apt_install git g++
     scripts/install-packages build python wheel >/dev/null
+    # Git 2.39 starts fetches without end when pip clones a shallow repository.
+    [ "$(git rev-parse --is-shallow-repository)" = false ]
     pip_route "git+file://$sources"
 
     make wheel

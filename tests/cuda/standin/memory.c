@@ -1,11 +1,18 @@
 /* Device and pinned memory, and the copies between them. */
-#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/cuda/standin/standin.h"
+
+/* Clang has this header only where its sanitizers are installed. */
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#endif
 
 enum { POISON_SIZE = 1 << 20, GUARD_SIZE = 1 << 16, ALIGNMENT = 256 };
 
