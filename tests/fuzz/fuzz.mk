@@ -6,8 +6,11 @@ FUZZ ?= $(FUZZ_MAINS:tests/fuzz/fuzz_%.c=%)
 FUZZ_SECONDS ?= 600
 FUZZ_JOBS ?= $(shell nproc)
 FUZZ_CC ?= clang
-FUZZ_CFLAGS ?= -O1 -g1
-FUZZ_BUILD := build/fuzz
+FUZZ_CFLAGS = -O1 -g1
+FUZZ_BUILD = build/fuzz
+# Optimising takes three times as long to compile, which a quick run does not win back.
+fuzz-quick: FUZZ_CFLAGS = -O0 -g1
+fuzz-quick: FUZZ_BUILD = build/fuzz-quick
 
 ALL_SOURCES += $(FUZZ_SOURCES)
 lint-tidy: $(FUZZ_SOURCES:%=tidy/%)
