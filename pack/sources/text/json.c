@@ -103,21 +103,31 @@ static dlpk_status parse_whole(json_tokener *tokener, const char *text, size_t s
 {
     dlpk_status status = DLPK_OK;
     dlpk_shortage shortage = {0};
-    for (size_t expected = count_names(text, size); dlpk_shortage_try(&shortage);) {
+    for (size_t earlier = SIZE_MAX; dlpk_shortage_try(&shortage);) {
         json_object_put(*out);
         *out = NULL;
         status = parse_once(tokener, text, size, out, used, error);
+        if (status != DLPK_OK || has_member_for_each_colon(*out, text, size))
+            continue;
         size_t found = count_members(*out);
-        if (status == DLPK_OK && found != expected) {
-            expected = found;
+        if (found != earlier && found != count_names(text, size))
             errno = ENOMEM;
-        }
+        earlier = found;
     }
     if (shortage.is_seen) {
         json_object_put(*out);
         *out = NULL;
     }
     return dlpk_shortage_judge(&shortage, status, error);
+}
+
+/* The quick proof that no member is lost, which holds for most annotations. */
+static bool has_member_for_each_colon(json_object *value, const char *text, size_t size)
+{
+    int left = json_object_is_type(value, json_type_object) ? json_object_object_length(value) : 0;
+    for (const char *at = text; (at = memchr(at, ':', size - (size_t)(at - text))); at++)
+        left--;
+    return left == 0;
 }
 
 /* Leaves the place of a mistake in `*used`. */
