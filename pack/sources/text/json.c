@@ -96,6 +96,15 @@ static size_t count_members(json_object *value)
     return count;
 }
 
+/* The quick proof that no member is lost, which holds for most annotations. */
+static bool has_member_for_each_colon(json_object *value, const char *text, size_t size)
+{
+    int left = json_object_is_type(value, json_type_object) ? json_object_object_length(value) : 0;
+    for (const char *at = text; (at = memchr(at, ':', size - (size_t)(at - text))); at++)
+        left--;
+    return left == 0;
+}
+
 /* json-c drops a member that it has no memory for, and the next number clears errno. A name that
  * is repeated looks the same, but does so every time. */
 static dlpk_status parse_whole(json_tokener *tokener, const char *text, size_t size,
@@ -119,15 +128,6 @@ static dlpk_status parse_whole(json_tokener *tokener, const char *text, size_t s
         *out = NULL;
     }
     return dlpk_shortage_judge(&shortage, status, error);
-}
-
-/* The quick proof that no member is lost, which holds for most annotations. */
-static bool has_member_for_each_colon(json_object *value, const char *text, size_t size)
-{
-    int left = json_object_is_type(value, json_type_object) ? json_object_object_length(value) : 0;
-    for (const char *at = text; (at = memchr(at, ':', size - (size_t)(at - text))); at++)
-        left--;
-    return left == 0;
 }
 
 /* Leaves the place of a mistake in `*used`. */
