@@ -1,7 +1,9 @@
 /* The input is a pack whose checksums are all 0; see unsealed.c. What `verify` passes must be
- * readable, and `repair` must keep all of it. What `repair` and `build` write must verify. */
+ * readable, and `repair` must keep all of it. What `repair` and `build` write, also with
+ * --resume, must verify. */
 #include <ftw.h>
 
+#include "format/layout.h"
 #include "format/repair.h"
 #include "format/verify.h"
 #include "pack/sources/build.h"
@@ -13,7 +15,8 @@
 
 enum { MOST_BATCHES = 3 };
 
-static const char *input, *output;
+static const char *input, *output, *partial;
+static const char *companion; /* the sound other part of one of the seeds */
 
 /* A forged size then fails as it would on a small machine, and takes no time. */
 const char *__asan_default_options(void);
@@ -27,6 +30,8 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     (void)count, (void)arguments;
     input = test_scratch_path("input.dlpk");
     output = test_scratch_path("output");
+    partial = test_scratch_path("output.partial");
+    companion = test_pack_write("part.dlpk", &(test_pack){.count = 1, .options.part.count = 2});
     return 0;
 }
 
@@ -91,7 +96,14 @@ static content read_all(dlpk_dataset *dataset)
 
 static dlpk_status verify(dlpk_dataset *dataset)
 {
-    return dlpk_verify(dataset, &(dlpk_verify_options){0}, TEST_ERROR);
+    dlpk_status status = dlpk_verify(dataset, &(dlpk_verify_options){0}, TEST_ERROR);
+    if (dlpk_dataset_summary(dataset)->chunks > 1) {
+        dlpk_error error;
+        REQUIRE(dlpk_verify(dataset, &(dlpk_verify_options){.threads = 2}, &error) == status &&
+                    (status == DLPK_OK || strcmp(error.message, test_error.message) == 0),
+                "two threads find something else");
+    }
+    return status;
 }
 
 static dlpk_dataset *open_output(void)
@@ -105,9 +117,11 @@ static dlpk_dataset *open_output(void)
 }
 
 /* `sound` is what a pack that verifies holds, or else NULL. */
-static void repair(const content *sound)
+static void repair(const content *sound, dlpk_random *random)
 {
-    dlpk_repair_options options = {.paths = &input, .path_count = 1, .output = output};
+    dlpk_repair_options options = {(const char *[]){input, companion}, 1, output,
+                                   .like = companion};
+    options.path_count += !sound && dlpk_random_below(random, 4) == 0;
     dlpk_repair_report report;
     dlpk_status status = dlpk_repair(&options, &report, TEST_ERROR);
     if (!succeeded(status)) {
@@ -126,6 +140,25 @@ static void repair(const content *sound)
                 "repair changes a sound pack");
     dlpk_buffer_free(&kept.bytes);
     dlpk_close(dataset);
+}
+
+/* Takes the input for what a build left when it was killed. */
+static void resume(const dlpk_dataset *dataset)
+{
+    dlpk_buffer file = test_read_file(input);
+    memcpy(file.data, DLPK_PARTIAL_MAGIC, DLPK_MAGIC_SIZE);
+    test_write_file(partial, file.data, file.size);
+    dlpk_buffer_free(&file);
+    dlpk_format_writer_options options = {DLPK_WRITE_LISTED, .listing_count = 9, .resumable = true,
+                                          .resume = true};
+    dlpk_format_writer *writer;
+    if (succeeded(dlpk_format_writer_create(output, dlpk_dataset_schema(dataset), &options, &writer,
+                                            TEST_ERROR))) {
+        if (succeeded(dlpk_format_writer_finish(writer, NULL, NULL, NULL, TEST_ERROR)))
+            dlpk_close(open_output());
+        dlpk_format_writer_destroy(writer);
+    }
+    remove(partial);
 }
 
 static void merge(dlpk_random *random)
@@ -219,7 +252,7 @@ static void use(dlpk_dataset *dataset, dlpk_random *random)
     REQUIRE(!is_sound || found.refusal == DLPK_OK, "it verifies, but: %s", refusal.message);
     uint64_t way = dlpk_random_below(random, 16);
     if (way < 3)
-        repair(is_sound ? &found : NULL);
+        repair(is_sound ? &found : NULL, random);
     else if (way < 5)
         merge(random);
     else if (way < 6)
@@ -228,7 +261,9 @@ static void use(dlpk_dataset *dataset, dlpk_random *random)
         succeeded(dlpk_audit(dataset, 1, &(dlpk_verify_options){0}, TEST_ERROR));
     else if (way < 8)
         preview(dataset);
-    else if (way < 11)
+    else if (way < 9)
+        resume(dataset);
+    else if (way < 12)
         unpack(dataset, random);
     else
         load(dataset, random);
@@ -274,11 +309,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     dlpk_open_options options = DLPK_OPEN_OPTIONS_INIT;
     options.io = dlpk_random_below(&random, 4) ? DLPK_IO_PREAD : DLPK_IO_MMAP;
     dlpk_dataset *dataset;
+    if (succeeded(dlpk_open_many((const char *[]){companion, input}, 2, &options, &dataset,
+                                 TEST_ERROR))) {
+        content joined = read_all(dataset);
+        dlpk_buffer_free(&joined.bytes);
+        select_by_each_field(dataset);
+        dlpk_close(dataset);
+    }
     if (succeeded(dlpk_dataset_open_alone(input, &options, &dataset, TEST_ERROR))) {
         use(dataset, &random);
         dlpk_close(dataset);
     } else {
-        repair(NULL);
+        repair(NULL, &random);
     }
     nftw(output, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return 0;

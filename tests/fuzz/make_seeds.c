@@ -80,7 +80,7 @@ static void write_packs(void)
         fuzz_scenes_write(next_path("container"), first, 1 + first % 2);
     write_noise((test_pack){.count = 0});
     write_noise((test_pack){.count = 1, .first = 3});
-    write_noise((test_pack){.count = 3, .options.chunk_size = 500});
+    write_noise((test_pack){.count = 3, .options.chunk_size = 1});
     write_noise((test_pack){.count = 2, .options.part = {.number = 1, .count = 2}});
 }
 
