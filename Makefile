@@ -136,8 +136,8 @@ $(BUILD)/%.a:
 	@mkdir -p $(@D) && rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/libdlpk.so: $(call objects,$(LIB_SOURCES))
-	$(LINK) -shared -Wl,-soname,$(SONAME) $^ $(LIB_LIBS) -o $@
+$(BUILD)/libdlpk.so: include/dlpk.map $(call objects,$(LIB_SOURCES))
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,$< $(filter %.o,$^) $(LIB_LIBS) -o $@
 	ln -sf libdlpk.so $(BUILD)/$(SONAME)
 
 $(BUILD)/dlpack: $(BUILD)/obj/cli/main.o $(BUILD)/obj/tools.a $(BUILD)/libdlpk.a
