@@ -12,6 +12,10 @@
 static dlpk_status open_tree(dlpk_tree *tree, const dlpk_source_options *options,
                              const dlpk_listener *listener, dlpk_source **out, dlpk_error *error)
 {
+    if (options->split && !options->split[strspn(options->split, ", ")])
+        return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                         "--split '%s' names no split; give one such as train, or leave it out",
+                         options->split);
     DLPK_TRY(dlpk_roles_list(tree, options, listener, error));
     const dlpk_source_kind *kind;
     DLPK_TRY(dlpk_source_kind_choose(tree, options, &kind, error));

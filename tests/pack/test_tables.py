@@ -421,3 +421,9 @@ def test_several_rows_of_an_absent_image_are_left_out(pack, again):
 
 def test_control_characters_in_a_header_become_underscores(pack):
     assert values(pack(table("file,é\x92\x7f\na.jpg,1\nb.jpg,2\n")), "é__") == [1, 2]
+
+
+@pytest.mark.parametrize("split", [",", " "])
+def test_a_split_without_a_name_is_refused(pack, split):
+    files = images("val/a.jpg") | {"val/metadata.csv": "file_name,label\na.jpg,cat\n"}
+    assert "names no split" in pack.refused(files, "--split", split)
