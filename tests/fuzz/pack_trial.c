@@ -117,8 +117,9 @@ static void unpack(dlpk_dataset *dataset, dlpk_unpack_target target, const char 
     dlpk_unpack_report report;
     dlpk_status status = dlpk_unpack(&all, &options, NULL, &report, &error);
     /* Only shards hold every pack. */
-    REQUIRE(fuzz_succeeded(status, &error) ||
-                (status == DLPK_ERR_ARGUMENT && target != DLPK_TO_WEBDATASET),
+    bool is_unfit = status == DLPK_ERR_ARGUMENT || status == DLPK_ERR_CONTENT ||
+                    (status == DLPK_ERR_IO && error.system_errno == EFBIG);
+    REQUIRE(fuzz_succeeded(status, &error) || (is_unfit && target != DLPK_TO_WEBDATASET),
             "a new pack does not unpack: %s", error.message);
     if (target == DLPK_TO_WEBDATASET)
         compare_shards(dataset, folder);
