@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 /* Reads the number of a keypoint that has no twin yet. */
 static bool read_single(const char **text, size_t count, const uint32_t *twins, uint32_t *out)
 {
@@ -25,10 +27,20 @@ dlpk_status dlpk_flip_pairs_parse(const char *flip_pairs, size_t count, uint32_t
             !read_single(&at, count, twins, &right) || (*at && *at++ != ','))
             return dlpk_fail(error, DLPK_ERR_CONTENT,
                              "the dataset's flip_pairs are '%.200s', but must be like '1-2,3-4', "
-                             "with each number below %zu and used once; pack it again",
+                             "with each number below %zu and used once; correct them, as "
+                             "'dlpack build --flip-pairs' does",
                              flip_pairs, count);
         twins[left] = right;
         twins[right] = left;
     }
     return DLPK_OK;
+}
+
+dlpk_status dlpk_flip_pairs_check(const char *flip_pairs, size_t count, dlpk_error *error)
+{
+    uint32_t *twins = dlpk_alloc(count, sizeof *twins, error);
+    dlpk_status status =
+        twins ? dlpk_flip_pairs_parse(flip_pairs, count, twins, error) : DLPK_ERR_MEMORY;
+    free(twins);
+    return status;
 }

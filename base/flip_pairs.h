@@ -9,4 +9,7 @@
 dlpk_status dlpk_flip_pairs_parse(const char *flip_pairs, size_t count, uint32_t *twins,
                                   dlpk_error *error);
 
+/* The same without the result. It may also fail with DLPK_ERR_MEMORY. */
+dlpk_status dlpk_flip_pairs_check(const char *flip_pairs, size_t count, dlpk_error *error);
+
 #endif

@@ -117,22 +117,36 @@ dlpk_status dlpk_label_map_mask(const dlpk_label_map *map, size_t item_size, dlp
     return DLPK_OK;
 }
 
-static dlpk_status draw_runs(const dlpk_label_map *map, const uint8_t *runs, size_t count,
-                             uint8_t *pixels, dlpk_error *error)
+static uint32_t run_at(const dlpk_value *runs, uint64_t at)
 {
-    uint64_t area = (uint64_t)map->from_width * map->from_height, covered = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t run;
-        memcpy(&run, runs + i * sizeof run, sizeof run);
-        if (covered + run <= area)
-            memset(pixels + covered, (int)(i % 2), run);
-        covered += run;
+    uint32_t run;
+    memcpy(&run, (const uint8_t *)runs->data + at * sizeof run, sizeof run);
+    return run;
+}
+
+/* Runs that were made for another size would be drawn askew. */
+static dlpk_status check_runs(const dlpk_label_map *map, const dlpk_value *runs, dlpk_error *error)
+{
+    for (size_t i = 0; i < runs->length; i++) {
+        uint64_t first = runs->offsets[0][i], end = runs->offsets[0][i + 1], covered = 0;
+        for (uint64_t at = first; at < end; at++)
+            covered += run_at(runs, at);
+        if (end > first && covered != (uint64_t)map->from_width * map->from_height)
+            return dlpk_fail(error, DLPK_ERR_CONTENT,
+                             "its runs cover %" PRIu64 " pixels, but the image is %dx%d; encode "
+                             "each mask at the size of its image",
+                             covered, map->from_width, map->from_height);
     }
-    if (covered != area)
-        return dlpk_fail(error, DLPK_ERR_CONTENT,
-                         "its runs cover %" PRIu64 " pixels, but the image is %dx%d", covered,
-                         map->from_width, map->from_height);
     return DLPK_OK;
+}
+
+static void draw_runs(const dlpk_value *runs, uint64_t first, uint64_t count, uint8_t *pixels)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        uint32_t run = run_at(runs, first + i);
+        memset(pixels, (int)(i % 2), run);
+        pixels += run;
+    }
 }
 
 static dlpk_status collect_runs(const dlpk_label_map *map, const sampling *s, const uint8_t *pixels,
@@ -165,8 +179,7 @@ static dlpk_status map_runs(const dlpk_label_map *map, dlpk_value *runs, dlpk_bu
     for (size_t i = 0; i < runs->length; i++) {
         uint64_t first = runs->offsets[0][i], count = runs->offsets[0][i + 1] - first;
         if (count > 0) {
-            const uint8_t *own = (const uint8_t *)runs->data + first * sizeof(uint32_t);
-            DLPK_TRY(draw_runs(map, own, count, pixels, error));
+            draw_runs(runs, first, count, pixels);
             DLPK_TRY(collect_runs(map, &s, pixels, mapped, error));
         }
         offsets[i + 1] = mapped->size / sizeof(uint32_t);
@@ -181,6 +194,9 @@ dlpk_status dlpk_label_map_runs(const dlpk_label_map *map, dlpk_value *runs, dlp
                                 dlpk_error *error)
 {
     if (runs->size == 0)
+        return DLPK_OK;
+    DLPK_TRY(check_runs(map, runs, error));
+    if (dlpk_label_map_is_identity(map))
         return DLPK_OK;
     dlpk_buffer mapped = {0};
     dlpk_status status = map_runs(map, runs, &mapped, arena, error);

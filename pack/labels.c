@@ -26,10 +26,22 @@ bool dlpk_labels_follow_image(const dlpk_schema *schema)
     return false;
 }
 
+/* No loader would take a pack with broken pairs. Of several fields, they may mean the widest. */
+static dlpk_status check_flip_pairs(const dlpk_schema *schema, dlpk_error *error)
+{
+    const char *pairs = dlpk_schema_metadata(schema, "flip_pairs");
+    int64_t count = 0;
+    for (size_t i = 0; pairs && i < schema->field_count; i++)
+        if (schema->fields[i].meaning == DLPK_MEANING_KEYPOINTS)
+            count = DLPK_MAX(count, schema->fields[i].shape[0]);
+    return count > 0 ? dlpk_flip_pairs_check(pairs, (size_t)count, error) : DLPK_OK;
+}
+
 dlpk_status dlpk_label_mover_init(dlpk_label_mover *mover, const dlpk_schema *schema,
                                   dlpk_error *error)
 {
     *mover = (dlpk_label_mover){.schema = schema};
+    DLPK_TRY(check_flip_pairs(schema, error));
     mover->group_rows = dlpk_alloc(schema->field_count, sizeof *mover->group_rows, error);
     return mover->group_rows ? DLPK_OK : DLPK_ERR_MEMORY;
 }
@@ -119,7 +131,7 @@ static dlpk_status move_value(dlpk_label_mover *mover, const dlpk_label_map *map
                                            error);
     }
     if (field->meaning == DLPK_MEANING_RUN_LENGTHS)
-        return stays ? DLPK_OK : dlpk_label_map_runs(map, value, &mover->arena, error);
+        return dlpk_label_map_runs(map, value, &mover->arena, error);
     if (!is_measured_in_pixels(field))
         return stays ? DLPK_OK : scale_areas(mover, map, field->dtype, value, error);
     dlpk_label_map own = *map;

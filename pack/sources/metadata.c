@@ -135,17 +135,13 @@ static dlpk_status check_pairs(const char *pairs, size_t count, dlpk_error *erro
     if (count == 0)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "--flip-pairs does not apply, as the source has no keypoints");
-    uint32_t *twins = dlpk_alloc(count, sizeof *twins, error);
-    if (!twins)
-        return DLPK_ERR_MEMORY;
-    dlpk_status status = dlpk_flip_pairs_parse(pairs, count, twins, error);
-    free(twins);
-    if (status != DLPK_OK)
+    dlpk_status status = dlpk_flip_pairs_check(pairs, count, error);
+    if (status == DLPK_ERR_CONTENT)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "--flip-pairs takes 'none' or pairs like 1-2,3-4, with each keypoint from "
                          "0 to %zu in at most one; not '%.200s'",
                          count - 1, pairs);
-    return DLPK_OK;
+    return status;
 }
 
 static dlpk_status store_pairs(dlpk_source *source, const char *pairs, dlpk_tree *tree,

@@ -214,6 +214,28 @@ static void test_metadata_comes_back(void **state)
     dlpk_close(dataset);
 }
 
+static void test_flip_pairs_and_runs_must_fit_their_fields(void **state)
+{
+    (void)state;
+    const char *path = test_scratch_path("unfit.dlpk");
+    const dlpk_field_spec posed[] = {labelled[0], {"keypoints", "keypoints[2]", NULL}};
+    dlpk_writer_options options = options_for(posed, 2);
+    options.metadata = &(const dlpk_metadata){"flip_pairs", "1-2"};
+    options.metadata_count = 1;
+    dlpk_writer *writer;
+    CHECK_FAILS(dlpk_writer_create(path, &options, &writer, TEST_ERROR), DLPK_ERR_CONTENT,
+                "each number below 2");
+
+    const dlpk_field_spec drawn[] = {labelled[0], {"run_lengths", "run_lengths", NULL}};
+    options = options_for(drawn, 2);
+    writer = create(path, &options);
+    const dlpk_value values[] = {
+        pixels, {VALUE(uint32_t, 200, 999), .length = 2, .offsets = {OFFSETS(0, 0, 2)}}};
+    CHECK_FAILS(dlpk_writer_add(writer, "key", values, 2, TEST_ERROR), DLPK_ERR_CONTENT,
+                "cover 1199 pixels, but the image is 40x30");
+    dlpk_writer_destroy(writer);
+}
+
 static void test_wrong_options_are_refused(void **state)
 {
     (void)state;
@@ -311,6 +333,7 @@ int main(void)
         cmocka_unit_test(test_shrinking_and_exif_decide_the_upright_size),
         cmocka_unit_test(test_labels_follow_a_shrunk_pair_of_images),
         cmocka_unit_test(test_metadata_comes_back),
+        cmocka_unit_test(test_flip_pairs_and_runs_must_fit_their_fields),
         cmocka_unit_test(test_wrong_options_are_refused),
         cmocka_unit_test(test_a_bad_sample_is_left_out_and_the_writer_goes_on),
         cmocka_unit_test(test_only_a_finished_file_appears_and_none_is_replaced_unasked),
