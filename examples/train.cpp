@@ -63,7 +63,7 @@ float learn(std::vector<float> &weights, const float *pixels, size_t size, const
         sum += std::exp(score - top);
     for (size_t c = 0; c < scores.size(); c++) {
         float log_chance = scores[c] - top - std::log(sum);
-        float change = 0.5f / size * (target[c] - std::exp(log_chance));
+        float change = 0.1f / size * (target[c] - std::exp(log_chance));
         loss -= target[c] * log_chance;
         for (size_t i = 0; i < size; i++)
             weights[c * size + i] += change * pixels[i];

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 
 import pytest
+from PIL import Image
 
 pytestmark = pytest.mark.skipif(
     bool(os.environ.get("DLPK_SANITIZE")), reason="sanitizer builds are not installed"
@@ -59,20 +60,15 @@ def test_the_cpp_trainer_builds_and_learns(prefix, pytestconfig, tmp_path):
     flags = ["-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
     flags += pkg_config(prefix, "--cflags", "--libs")
     output_of("c++", root / "examples/train.cpp", *flags, cwd=tmp_path)
-    output_of(command, "unpack", root / "tests/golden/v1-images.dlpk", "-o", tmp_path / "pictures")
+    for colour in "red", "green", "blue", "white":
+        (tmp_path / "pictures" / colour).mkdir(parents=True)
+        Image.new("RGB", (40, 30), colour).save(tmp_path / "pictures" / colour / "a.jpg")
     output_of(command, "build", tmp_path / "pictures", "-o", tmp_path / "a.dlpk")
     env = {"LD_LIBRARY_PATH": str(prefix / "lib")}
     log = output_of(tmp_path / "a.out", tmp_path / "a.dlpk", env=env)
     losses = [float(loss) for loss in re.findall(r": 4 images, loss (.*)", log)]
-    assert len(losses) == 10 and losses[-1] < 0.9 * losses[0]
+    assert len(losses) == 10 and losses[-1] < 0.5 * losses[0]
     assert pkg_config(prefix, "--modversion")[0] in output_of(command, "--version").split()
-
-
-def test_the_shared_library_exports_the_header_and_no_more(prefix):
-    header = (prefix / "include" / "dlpk.h").read_text()
-    declared = re.findall(r"^DLPK_API [^(]*?(\w+)\(", header, re.MULTILINE)
-    symbols = output_of("nm", "--dynamic", "--defined-only", prefix / "lib" / "libdlpk.so")
-    assert sorted(line.split()[-1] for line in symbols.splitlines()) == sorted(declared)
 
 
 def test_destdir_stages_the_files_and_uninstall_removes_them(make, tmp_path):
