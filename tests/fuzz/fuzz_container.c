@@ -127,6 +127,7 @@ static void repair(const content *sound, dlpk_random *random)
     if (!succeeded(status)) {
         REQUIRE(!sound || !sound->bytes.size || status == DLPK_ERR_MEMORY, "%s",
                 test_error.message);
+        REQUIRE(status != DLPK_ERR_ARGUMENT || options.path_count > 1, "%s", test_error.message);
         return;
     }
     dlpk_dataset *dataset = open_output();

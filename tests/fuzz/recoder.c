@@ -1,9 +1,12 @@
 /* A changed byte nearly always spoils a JPEG's scan. This mutator lets libjpeg-turbo read whatever
- * it can, change coefficients, and write them in another way, so that sound files keep coming. */
+ * it can, change its size or its coefficients, and write them in another way, so that sound files
+ * keep coming. */
+#include "codec/jpeg_segments.h"
 #include "tests/codec/oracles.h"
 #include "tests/fuzz/forgery.h"
 
 enum { MOST_SCANS = 80, MOST_LOW_BITS = 3, MOST_CHANGED_BITS = 10 };
+enum { SOF0 = 0xC0, SOF2 = 0xC2 };
 
 typedef struct recoder {
     struct jpeg_error_mgr errors;
@@ -93,6 +96,22 @@ static bool recode(recoder *r, const uint8_t *data, size_t size)
     return true;
 }
 
+/* Small sizes have the most corners. */
+static void reshape(recoder *r, uint8_t *data, size_t size)
+{
+    dlpk_marker_walk walk = {.next = data, .end = data + size};
+    while (dlpk_marker_next(&walk)) {
+        if (walk.marker < SOF0 || walk.marker > SOF2 || walk.size < 9)
+            continue;
+        uint8_t *frame = data + (walk.content - data);
+        for (uint8_t *side = frame + 1; side < frame + 5; side += 2) {
+            side[0] = 0;
+            side[1] = (uint8_t)(1 + below(r, (4 << below(r, 7)) - 1));
+        }
+        frame[7] = (uint8_t)(0x11 + 0x10 * below(r, 2) + below(r, 2));
+    }
+}
+
 static size_t try_recoding(uint8_t *data, size_t size, size_t room, unsigned seed)
 {
     static recoder r;
@@ -101,6 +120,8 @@ static size_t try_recoding(uint8_t *data, size_t size, size_t room, unsigned see
     r.in.client_data = r.out.client_data = &r.jump;
     r.errors.error_exit = oracle_give_up;
     r.errors.output_message = oracle_stay_quiet;
+    if (below(&r, 4) == 0)
+        reshape(&r, data, size);
     bool done = recode(&r, data, size) && r.size <= room;
     jpeg_destroy_compress(&r.out);
     jpeg_destroy_decompress(&r.in);
