@@ -93,7 +93,7 @@ void dlpk_assembly_free(dlpk_assembly *assembly)
     dlpk_spool_destroy(assembly->sections);
     dlpk_head_free(&assembly->head);
     dlpk_buffer_free(&assembly->pending);
-    dlpk_buffer_free(&assembly->places);
+    dlpk_places_free(&assembly->places);
 }
 
 /* ---- Chunks ---------------------------------------------------------------------------------- */
@@ -134,16 +134,10 @@ static dlpk_status close_chunk(dlpk_assembly *assembly, const uint8_t *rest, siz
 
 static dlpk_status note_place(dlpk_assembly *assembly, uint64_t position, dlpk_error *error)
 {
-    dlpk_buffer *places = &assembly->places;
-    size_t known = places->size / sizeof(uint64_t);
-    if (position >= known)
-        DLPK_TRY(dlpk_buffer_append(places, NULL, (position + 1 - known) * 8, error));
-    uint64_t *place = (uint64_t *)places->data + position;
-    if (*place)
+    if (dlpk_places_has(&assembly->places, position))
         return dlpk_fail(error, DLPK_ERR_ARGUMENT, "%s: position %" PRIu64 " was given twice",
                          assembly->output.file.name, position);
-    *place = assembly->summary.samples + 1;
-    return DLPK_OK;
+    return dlpk_places_put(&assembly->places, position, assembly->summary.samples, error);
 }
 
 static dlpk_status add_to_columns(dlpk_assembly *assembly, const dlpk_head *head, dlpk_error *error)
@@ -226,21 +220,20 @@ static dlpk_status end_chunks(dlpk_assembly *assembly, dlpk_error *error)
 
 static dlpk_status number_samples(dlpk_assembly *assembly, dlpk_error *error)
 {
-    uint64_t *places = (uint64_t *)assembly->places.data;
     uint64_t *numbers = dlpk_alloc(assembly->summary.samples, sizeof *numbers, error);
-    if (!numbers)
-        return DLPK_ERR_MEMORY;
-    size_t count = 0;
-    for (size_t position = 0; position < assembly->places.size / sizeof *places; position++) {
-        if (places[position] == 0)
-            continue;
-        places[count] = places[position] - 1;
-        numbers[places[count]] = count;
-        count++;
+    dlpk_status status = numbers ? DLPK_OK : DLPK_ERR_MEMORY;
+    uint64_t number = 0;
+    for (size_t page = 0; page < dlpk_places_pages(&assembly->places) && status == DLPK_OK;
+         page++) {
+        const uint64_t *places;
+        size_t count = dlpk_places_close_up(&assembly->places, page, &places);
+        for (size_t i = 0; i < count; i++)
+            numbers[places[i]] = number++;
+        if (count > 0)
+            status = spool(assembly, DLPK_SECTION_PLACES, 0, places, count * 8, error);
     }
-    dlpk_status status = spool(assembly, DLPK_SECTION_PLACES, 0, places, count * 8, error);
     if (status == DLPK_OK)
-        status = spool(assembly, DLPK_SECTION_NUMBERS, 0, numbers, count * 8, error);
+        status = spool(assembly, DLPK_SECTION_NUMBERS, 0, numbers, number * 8, error);
     free(numbers);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/atomic_file.h"
 #include "format/head.h"
+#include "format/places.h"
 #include "format/spool.h"
 #include "format/writer.h"
 
@@ -18,7 +19,7 @@ typedef struct dlpk_assembly {
     dlpk_summary summary; /* so far; its content id is the chain */
     dlpk_head head;
     dlpk_spool *sections; /* a stream for each slot, and one for the spare header */
-    dlpk_buffer places;   /* for each position, its place + 1, or 0 if it was left out */
+    dlpk_places places;
 } dlpk_assembly;
 
 /* Start from all zeroes and an open `output`, and free it even after a failure. */

@@ -68,7 +68,7 @@ static dlpk_status check_chunk(replay *r, const dlpk_chunk_header *chunk, bool *
                                dlpk_error *error)
 {
     dlpk_record_reader *reader = &r->scanner.reader;
-    uint64_t chain = r->assembly->summary.content_id;
+    uint64_t chain = r->assembly->summary.content_id, start = r->scanner.offset;
     for (uint64_t i = 0; i < chunk->record_count; i++) {
         dlpk_scan_item item;
         DLPK_TRY(dlpk_scanner_next(&r->scanner, &item, error));
@@ -79,7 +79,9 @@ static dlpk_status check_chunk(replay *r, const dlpk_chunk_header *chunk, bool *
             return status == DLPK_ERR_CORRUPT ? DLPK_OK : status;
         chain = dlpk_chain(chain, reader->frame.checksum);
     }
-    *is_whole = chunk->record_count > 0 && chain == chunk->chain;
+    *is_whole = chunk->record_count > 0 && chain == chunk->chain &&
+                chunk->first_place == r->assembly->summary.samples &&
+                chunk->records_size == r->scanner.offset - start;
     return DLPK_OK;
 }
 

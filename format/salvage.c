@@ -177,6 +177,17 @@ static dlpk_status follow_chunks(file_salvage *f, const dlpk_scan_item *item, dl
 
 /* ---- Records --------------------------------------------------------------------------------- */
 
+/* Two records can share a position where a file mixes two packs. */
+static dlpk_status check_position(file_salvage *f, uint64_t position)
+{
+    if (f->scanner.reader.position >= MAX_POSITION || position >= MAX_POSITION)
+        return dlpk_fail(&f->cause, DLPK_ERR_CORRUPT, "its record is malformed");
+    if (dlpk_format_writer_has(f->all->writer, position))
+        return dlpk_fail(&f->cause, DLPK_ERR_CORRUPT,
+                         "an earlier record stands for the same sample");
+    return DLPK_OK;
+}
+
 static dlpk_status take_record(file_salvage *f, uint64_t offset, dlpk_error *error)
 {
     dlpk_salvage *all = f->all;
@@ -186,9 +197,10 @@ static dlpk_status take_record(file_salvage *f, uint64_t offset, dlpk_error *err
         DLPK_TRY(walk_locators(f, offset, reader->frame.checksum, &belongs, error));
     if (!belongs)
         return DLPK_OK;
-    dlpk_status status = reader->position < MAX_POSITION
-                             ? dlpk_reader_check_all(reader, &f->cause)
-                             : dlpk_fail(&f->cause, DLPK_ERR_CORRUPT, "its record is malformed");
+    uint64_t position = all->first + reader->position * all->stride;
+    dlpk_status status = check_position(f, position);
+    if (status == DLPK_OK)
+        status = dlpk_reader_check_all(reader, &f->cause);
     if (status == DLPK_OK)
         status = dlpk_reader_copy(reader, &f->record, &f->cause);
     DLPK_TRY(pass_on(f, status, error));
@@ -196,7 +208,6 @@ static dlpk_status take_record(file_salvage *f, uint64_t offset, dlpk_error *err
         lose(f, &reader->head.columns[DLPK_KEY_COLUMN].cell, f->cause.message);
         return DLPK_OK;
     }
-    uint64_t position = all->first + reader->position * all->stride;
     all->end = DLPK_MAX(all->end, position + 1);
     all->report->kept++;
     f->counted++;

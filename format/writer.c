@@ -122,6 +122,11 @@ bool dlpk_format_writer_kept(const dlpk_format_writer *writer, uint64_t position
     return writer->kept && (writer->kept[position / 64] >> (position % 64) & 1);
 }
 
+bool dlpk_format_writer_has(const dlpk_format_writer *writer, uint64_t position)
+{
+    return dlpk_places_has(&writer->assembly.places, position);
+}
+
 const char *dlpk_format_writer_partial(const dlpk_format_writer *writer)
 {
     const dlpk_atomic_file *output = &writer->assembly.output;

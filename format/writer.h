@@ -65,6 +65,9 @@ uint64_t dlpk_format_writer_position(const dlpk_format_writer *writer, uint64_t 
 uint64_t dlpk_format_writer_kept_count(const dlpk_format_writer *writer);
 bool dlpk_format_writer_kept(const dlpk_format_writer *writer, uint64_t position);
 
+/* Whether a record has been written at this position. One that is spooled has not. */
+bool dlpk_format_writer_has(const dlpk_format_writer *writer, uint64_t position);
+
 /* The path of the file that a failure now would leave, or NULL. */
 const char *dlpk_format_writer_partial(const dlpk_format_writer *writer);
 

@@ -160,6 +160,29 @@ static void test_a_build_goes_on_from_any_length_and_past_any_torn_byte(void **s
     dlpk_buffer_free(&pack.bytes);
 }
 
+static void test_a_build_does_not_go_on_from_a_chunk_that_misstates_itself(void **state)
+{
+    (void)state;
+    const char *path = test_scratch_path("m.dlpk"), *partial = test_scratch_path("m.dlpk.partial");
+    build(path, false);
+    dlpk_buffer stopped = test_read_file(partial);
+    build(path, true);
+    original pack = study(path);
+    uint64_t at = pack.chunks[1].offset;
+    uint8_t *chunk = stopped.data + at;
+    for (size_t word = sizeof(dlpk_frame); word < sizeof(dlpk_chunk_header); word += 8) {
+        chunk[word] ^= 1;
+        dlpk_frame_seal(chunk, sizeof(dlpk_chunk_header), DLPK_TAG_CHUNK, at);
+        test_write_file(partial, stopped.data, stopped.size);
+        chunk[word] ^= 1;
+        assert_int_equal(unlink(path), 0);
+        assert_int_equal(build(path, true), pack.chunks[1].first_place);
+        check_file_is(path, &pack.bytes, word);
+    }
+    dlpk_buffer_free(&stopped);
+    dlpk_buffer_free(&pack.bytes);
+}
+
 /* ---- Repairing ------------------------------------------------------------------------------- */
 
 typedef struct outcome {
@@ -344,6 +367,49 @@ static void test_records_of_another_pack_are_not_taken_for_sound(void **state)
     dlpk_buffer_free(&pack.bytes);
 }
 
+static void test_of_two_records_for_one_position_the_first_is_kept(void **state)
+{
+    (void)state;
+    original pack = study(test_pack_write("twice.dlpk", &small));
+    uint64_t first = pack.records[2].offset < pack.records[5].offset ? 2 : 5, second = 7 - first;
+    uint64_t at = pack.records[second].offset;
+    pack.bytes.data[at + sizeof(dlpk_frame)] = (uint8_t)first;
+    dlpk_frame_seal(pack.bytes.data + at, pack.head_ends[second] - at, DLPK_TAG_RECORD, at);
+    outcome got = repair_bytes(pack.bytes.data, pack.bytes.size - 1, NULL);
+    check_output(&got, COUNT, 1ULL << second, 0);
+    assert_true(is_named(&got, second));
+    dlpk_buffer_free(&pack.bytes);
+}
+
+/* A word for each position up to the last would take 4 TiB. */
+static void test_positions_that_lie_far_apart_cost_little_memory(void **state)
+{
+    (void)state;
+    static const uint64_t positions[] = {1ULL << 39, 65536, 3, 65535}, numbers[] = {3, 2, 0, 1};
+    const char *path = test_scratch_path("sparse.dlpk");
+    dlpk_format_writer_options options = {.order = DLPK_WRITE_IN_SOURCE_ORDER};
+    dlpk_schema *schema = test_schema();
+    dlpk_format_writer *writer;
+    dlpk_record_builder *builder;
+    dlpk_record record = {0};
+    CHECK_OK(dlpk_format_writer_create(path, schema, &options, &writer, TEST_ERROR));
+    CHECK_OK(dlpk_record_builder_create(schema, options.cpu, &builder, TEST_ERROR));
+    for (size_t i = 0; i < DLPK_COUNT(positions); i++) {
+        test_sample sample;
+        test_sample_make(&small, numbers[i], &sample);
+        CHECK_OK(dlpk_record_build(builder, sample.key, sample.values, &record, TEST_ERROR));
+        CHECK_OK(dlpk_format_writer_append(writer, positions[i], &record, TEST_ERROR));
+        test_sample_free(&sample);
+    }
+    CHECK_OK(dlpk_format_writer_finish(writer, NULL, NULL, NULL, TEST_ERROR));
+    outcome got = repair(path, NULL);
+    check_output(&got, DLPK_COUNT(positions), 0, 0);
+    dlpk_record_free(&record);
+    dlpk_record_builder_destroy(builder);
+    dlpk_format_writer_destroy(writer);
+    dlpk_schema_destroy(schema);
+}
+
 static const char *write_part(uint32_t number, uint64_t set, const char *name)
 {
     test_pack part = {3, number, .step = 4, .options = small.options};
@@ -386,11 +452,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_build_goes_on_from_any_length_and_past_any_torn_byte),
+        cmocka_unit_test(test_a_build_does_not_go_on_from_a_chunk_that_misstates_itself),
         cmocka_unit_test(test_a_changed_byte_costs_at_most_its_own_sample),
         cmocka_unit_test(test_a_cut_file_keeps_all_before_the_cut),
         cmocka_unit_test(test_holes_are_counted_with_or_without_a_footer),
         cmocka_unit_test(test_a_file_without_either_header_borrows_one),
         cmocka_unit_test(test_records_of_another_pack_are_not_taken_for_sound),
+        cmocka_unit_test(test_of_two_records_for_one_position_the_first_is_kept),
+        cmocka_unit_test(test_positions_that_lie_far_apart_cost_little_memory),
         cmocka_unit_test(test_parts_become_one_pack_in_their_sources_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
