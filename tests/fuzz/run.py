@@ -13,6 +13,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 DEFAULT_FLAGS = ["-runs=2000", "-timeout=60", "-rss_limit_mb=4096", "-print_final_stats=1"]
 QUICK_FLAGS = ["-seed=1", "-reload=0"]
+# Every input of a source is written to files, and its pack is synced.
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 def make_seeds(build, pool):
@@ -44,7 +46,10 @@ def command_of(build, name, seconds, corpus):
 
 def run_target(build, name, seconds):
     log = build / "logs" / f"{name}.log"
-    with tempfile.TemporaryDirectory(prefix="dlpk-fuzz-") as scratch, log.open("w") as out:
+    with (
+        tempfile.TemporaryDirectory(prefix="dlpk-fuzz-", dir=IN_MEMORY) as scratch,
+        log.open("w") as out,
+    ):
         corpus = (build / "corpus" if seconds else Path(scratch)) / name
         corpus.mkdir(parents=True, exist_ok=True)
         env = {"UBSAN_OPTIONS": "print_stacktrace=1", **os.environ, "TMPDIR": scratch}

@@ -105,9 +105,16 @@ static void make_scratch(void)
     snprintf(scratch.pack, sizeof scratch.pack, "%s/out/a.dlpk", scratch.top);
     snprintf(scratch.unpacked, sizeof scratch.unpacked, "%s/unpacked", scratch.top);
     atexit(remove_scratch);
-    /* A small archive may hold gigabytes of zeroes. */
     signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){LARGEST_FILE, LARGEST_FILE});
+}
+
+/* A small archive may hold gigabytes of zeroes. Between inputs, the fuzzer's log must grow. */
+static void limit_file_size(bool limited)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = limited ? LARGEST_FILE : limit.rlim_max;
+    setrlimit(RLIMIT_FSIZE, &limit);
 }
 
 /* ---- Options --------------------------------------------------------------------------------- */
@@ -224,7 +231,9 @@ int fuzz_source(const char *kind, const uint8_t *data, size_t size)
     make_request(kind, chosen, &files, &r);
     dlpk_class_list classes = {0};
     dlpk_error error = {0};
+    limit_file_size(true);
     dlpk_status status = open_and_build(&r, &classes, chosen.trial, &error);
+    limit_file_size(false);
     say(NULL, fuzz_succeeded(status, &error) ? "packed" : error.message);
     REQUIRE(status != DLPK_ERR_MEMORY, "a small input ran out of memory");
     REQUIRE(rmdir(scratch.out) == 0, "the build left a file: %s", error.message);
