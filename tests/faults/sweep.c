@@ -123,6 +123,7 @@ static void run(const fault_plan *plan, char *further_word, outcome *out)
     out->leak = fault_held.threads                        ? "a thread is left"
                 : fault_held.maps                         ? "a map is left"
                 : fault_held.unwritten_pages              ? "pages that the disk lacks are left"
+                : fault_held.unsynced_pack                ? "a pack was named before it was synced"
                 : descriptors != count_free_descriptors() ? "a descriptor is left"
                 : fault_held.blocks                       ? memory_is_left
                                                           : NULL;

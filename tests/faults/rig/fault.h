@@ -44,7 +44,8 @@ typedef struct fault {
 /* What a run has taken and not given back. */
 typedef struct fault_holdings {
     atomic_int blocks, maps, threads;
-    atomic_bool unwritten_pages; /* of a file whose sync failed */
+    atomic_bool unwritten_pages;                /* of a file whose sync failed */
+    atomic_bool unsynced_writes, unsynced_pack; /* the second if a pack got its name meanwhile */
 } fault_holdings;
 
 extern fault_plan fault_planned;

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -63,11 +64,6 @@ FAILING(int, -1, NEEDS_DISK, unlinkat, (int at, const char *path, int flags), (a
 FAILING(int, -1, NEEDS_DISK, pipe2, (int ends[2], int flags), (ends, flags))
 FAILING(int, -1, NEEDS_SPACE, fallocate, (int fd, int mode, off_t at, off_t size),
         (fd, mode, at, size))
-FAILING(int, -1, NEEDS_SPACE, linkat,
-        (int from_at, const char *from, int to_at, const char *to, int flags),
-        (from_at, from, to_at, to, flags))
-FAILING(int, -1, NEEDS_SPACE, renameat, (int from_at, const char *from, int to_at, const char *to),
-        (from_at, from, to_at, to))
 FAILING(int, -1, NEEDS_SPACE, mkdir, (const char *path, mode_t mode), (path, mode))
 FAILING(int, -1, NEEDS_SPACE, mkdirat, (int at, const char *path, mode_t mode), (at, path, mode))
 /* clang-format on */
@@ -99,7 +95,34 @@ static size_t share_of(size_t size)
 
 MOVING(NEEDS_DISK, read, (int fd, void *out, size_t size), (fd, out, size))
 MOVING(NEEDS_DISK, pread, (int fd, void *out, size_t size, off_t at), (fd, out, size, at))
-MOVING(NEEDS_SPACE, pwrite, (int fd, const void *data, size_t size, off_t at), (fd, data, size, at))
+
+STAND_IN(ssize_t, pwrite, (int fd, const void *data, size_t size, off_t at))
+{
+    if (is_interrupted() || fault_strikes("pwrite", NEEDS_SPACE))
+        return -1;
+    fault_held.unsynced_writes = true;
+    return real_pwrite()(fd, data, share_of(size), at);
+}
+
+static void note_naming(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    if (dot && strcmp(dot, ".dlpk") == 0 && fault_held.unsynced_writes)
+        fault_held.unsynced_pack = true;
+}
+
+STAND_IN(int, linkat, (int from_at, const char *from, int to_at, const char *to, int flags))
+{
+    note_naming(to);
+    return fault_strikes("linkat", NEEDS_SPACE) ? -1
+                                                : real_linkat()(from_at, from, to_at, to, flags);
+}
+
+STAND_IN(int, renameat, (int from_at, const char *from, int to_at, const char *to))
+{
+    note_naming(to);
+    return fault_strikes("renameat", NEEDS_SPACE) ? -1 : real_renameat()(from_at, from, to_at, to);
+}
 
 static bool creates(int flags)
 {
@@ -129,6 +152,7 @@ FAULT_EXPORTED int open(const char *path, int flags, ...)
 
 STAND_IN(int, renameat2, (int from_at, const char *from, int to_at, const char *to, unsigned flags))
 {
+    note_naming(to);
     if (is_refused(fault_planned.like_nfs, EINVAL) || fault_strikes("renameat2", NEEDS_SPACE))
         return -1;
     return real_renameat2()(from_at, from, to_at, to, flags);
@@ -148,10 +172,14 @@ FAULT_EXPORTED int fsync(int fd)
 {
     if (is_interrupted())
         return -1;
-    if (!fault_strikes("fsync", NEEDS_SPACE))
-        return 0;
-    fault_held.unwritten_pages |= (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
-    return -1;
+    bool is_written = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    if (fault_strikes("fsync", NEEDS_SPACE)) {
+        fault_held.unwritten_pages |= is_written;
+        return -1;
+    }
+    if (is_written)
+        fault_held.unsynced_writes = false;
+    return 0;
 }
 
 STAND_IN(int, posix_fadvise, (int fd, off_t at, off_t size, int advice))
