@@ -168,8 +168,12 @@ static void print_findings(const dlpk_source *source)
                  source->class_count ? " in " : "",
                  source->class_count ? dlpk_words_count(source->class_count, "class").text : "");
     if (source->other_count > 0)
-        dlpk_cli_say("Passed over %s.",
-                     dlpk_words_count(source->other_count, "non-image file").text);
+        dlpk_cli_say("Passed over %s%s%s.",
+                     dlpk_words_count(source->other_count, "non-image file").text,
+                     !source->other_example    ? ""
+                     : source->other_count > 1 ? ", such as "
+                                               : ", ",
+                     source->other_example ? dlpk_tree_place(source->other_example).text : "");
     if (source->hidden_count > 0)
         dlpk_cli_say("Passed over %s.", dlpk_words_count(source->hidden_count, "hidden file").text);
 }

@@ -22,6 +22,7 @@ typedef struct folder_source {
     item *items;
     dlpk_buffer folders;      /* of dlpk_class_folder */
     dlpk_buffer folder_names; /* pointers, by rank */
+    uint64_t example_lead;
 } folder_source;
 
 static dlpk_class_folder *folder_at(const folder_source *source, size_t folder)
@@ -67,6 +68,24 @@ static void destroy(dlpk_source *base)
     free(source);
 }
 
+static const char *extension_of(const dlpk_tree_file *file)
+{
+    const char *dot = strrchr(dlpk_base_name(file->path), '.');
+    return dot ? dot : "";
+}
+
+/* A majority vote on the extension, so that a README does not hide a label file for each image. */
+static void pass_over(folder_source *source, const dlpk_tree_file *file)
+{
+    source->base.other_count++;
+    if (source->example_lead == 0)
+        source->base.other_example = file;
+    if (strcmp(extension_of(file), extension_of(source->base.other_example)) == 0)
+        source->example_lead++;
+    else
+        source->example_lead--;
+}
+
 /* A file named like an image counts as one, so that it fails by name if it is none. */
 static dlpk_status find_images(folder_source *source, size_t root_number,
                                const dlpk_listener *listener, dlpk_error *error)
@@ -88,7 +107,8 @@ static dlpk_status find_images(folder_source *source, size_t root_number,
                 (item){file, file->path, root_number, NO_FOLDER};
         else if (file->problem && odd_count++ == 0)
             odd = file;
-        source->base.other_count += !is_image;
+        if (!is_image)
+            pass_over(source, file);
     }
     if (odd) {
         char place[1024];

@@ -44,7 +44,8 @@ struct dlpk_source {
     size_t class_count;
     const dlpk_metadata *metadata;
     size_t metadata_count;
-    uint64_t hidden_count, other_count; /* files that were passed over */
+    uint64_t hidden_count, other_count;  /* files that were passed over */
+    const dlpk_tree_file *other_example; /* may be NULL */
     dlpk_source_counts counts;
 
     /* Sets the key, the values and the frame, which start as zeroes. See dlpk_source_read. */

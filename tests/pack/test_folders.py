@@ -1,6 +1,7 @@
 """`dlpack build` on folders: what becomes a sample, in which order and with which class."""
 
 import os
+import re
 
 import pytest
 from support.packing import info, labels, picture, pictures, unpacked, write_tree
@@ -66,6 +67,12 @@ def test_images_are_told_by_content(dlpack, folder, out):
     assert "3 hidden files" in said and "2 non-image files" in said
     assert info(dlpack, out)["classes"] == ["a", "b"]
     assert unpacked(dlpack, out) == images
+
+
+def test_the_commonest_kind_of_file_that_is_passed_over_is_named(dlpack, folder, out):
+    others = dict.fromkeys(["0.md", "1.json", "2.json", "3.json", "README"], b"{}")
+    said = dlpack("build", folder(pictures("1.jpg", "2.jpg", "3.jpg") | others), "-o", out).stderr
+    assert re.search(r"5 non-image files, such as \S+/\d\.json\.", said)
 
 
 BAD = {
