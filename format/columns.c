@@ -103,6 +103,11 @@ dlpk_status dlpk_section_read(const dlpk_volume *volume, dlpk_page_cache *cache,
         memmove((uint8_t *)out + done, data + within, step);
         done += step;
     }
+    if (DLPK_UNLIKELY(volume->mapped_id &&
+                      dlpk_load_u64(volume->mapped_id) != volume->summary.content_id))
+        return dlpk_fail(error, DLPK_ERR_IO,
+                         "%s: it was written over since the dataset was opened; open that again",
+                         volume->storage->name);
     return DLPK_OK;
 }
 

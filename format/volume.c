@@ -373,6 +373,8 @@ static dlpk_status load_file(dlpk_volume *volume, const char *path, size_t rank,
     DLPK_TRY(dlpk_storage_settle(volume->storage, context->io, &context->budget, error));
     if (!volume->storage->map)
         return DLPK_OK;
+    volume->mapped_id =
+        volume->storage->map + footer_offset(volume) + offsetof(dlpk_footer, content_id);
     volume->sound_pages =
         dlpk_alloc_zeroed(DLPK_DIV_UP(volume->page_count, 64), sizeof(uint64_t), error);
     return volume->sound_pages ? DLPK_OK : DLPK_ERR_MEMORY;

@@ -27,6 +27,8 @@ struct dlpk_volume {
     uint64_t page_count; /* of them all */
     /* For a mapped file, a bit for each page that has passed its checksum. Nothing else changes. */
     _Atomic uint64_t *sound_pages;
+    /* Its content id within the map. Those bits are void once someone has written over it. */
+    const uint8_t *mapped_id;
 };
 
 /* What the files of one dataset share. The first one to be opened sets `schema` and `first`,

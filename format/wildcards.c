@@ -88,9 +88,19 @@ static int compare_paths(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+dlpk_status dlpk_wildcards_check(const char *pattern, dlpk_error *error)
+{
+    if (!strstr(pattern, "**"))
+        return DLPK_OK;
+    return dlpk_fail(error, DLPK_ERR_ARGUMENT,
+                     "%s: ** is not supported; write a * for each level of folders, as in */*.dlpk",
+                     pattern);
+}
+
 dlpk_status dlpk_wildcards_match(const char *pattern, dlpk_matches *out, dlpk_error *error)
 {
     *out = (dlpk_matches){0};
+    DLPK_TRY(dlpk_wildcards_check(pattern, error));
     DLPK_TRY(match_from(&(search){.out = out, .error = error}, 0, pattern));
     if (out->count == 0) {
         errno = ENOENT;

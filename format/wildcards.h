@@ -11,6 +11,9 @@ typedef struct dlpk_matches {
     dlpk_buffer memory;
 } dlpk_matches;
 
+/* Elsewhere ** goes through folders of any depth, so taking it for * would leave files out. */
+dlpk_status dlpk_wildcards_check(const char *pattern, dlpk_error *error);
+
 /* Finds at least one, and sorts them with numbers by their value. Always free `out` afterwards. */
 dlpk_status dlpk_wildcards_match(const char *pattern, dlpk_matches *out, dlpk_error *error);
 void dlpk_matches_free(dlpk_matches *matches);

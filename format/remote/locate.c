@@ -4,6 +4,7 @@
 
 #include "format/remote/listing.h"
 #include "format/remote/waiting.h"
+#include "format/wildcards.h"
 
 #define NAME_THE_FILES "name the files instead, as in part-{00000..00127}.dlpk"
 
@@ -159,6 +160,7 @@ static dlpk_status visit_listed(search *s, const char *folder, const char *patte
 
 static dlpk_status visit_matches(search *s, const char *done, const char *rest, dlpk_error *error)
 {
+    DLPK_TRY(dlpk_wildcards_check(rest, error));
     const char *wildcard = strpbrk(rest, "*?[");
     const char *slash = wildcard ? memrchr(rest, '/', (size_t)(wildcard - rest)) : NULL;
     const char *step = !wildcard ? strchr(rest, '\0') : slash ? slash + 1 : rest;

@@ -158,3 +158,20 @@ def test_a_mistyped_keyword_gets_a_suggestion(pack):
         ]:
             with pytest.raises(TypeError, match=f"did you mean '{word}'"):
                 call()
+
+
+@pytest.mark.parametrize("io", ["mmap", "pread"])
+def test_a_pack_that_is_copied_over_an_open_one_is_never_read_in_its_place(tmp_path, io):
+    for label in range(2):
+        with dlpk.Writer(tmp_path / f"{label}.dlpk", {"label": "class"}) as writer:
+            writer.add(label=label)
+    with dlpk.open(tmp_path / "0.dlpk", io=io) as dataset:
+        assert dataset[0]["label"] == 0
+        (tmp_path / "0.dlpk").write_bytes((tmp_path / "1.dlpk").read_bytes())
+        with pytest.raises(dlpk.Error, match="written over" if io == "mmap" else "checksum"):
+            dataset[0]
+
+
+def test_a_pattern_for_folders_of_any_depth_is_refused(pack):
+    with pytest.raises(dlpk.ArgumentError, match=r"\*\* is not supported"):
+        dlpk.open(f"{pack.parents[1]}/**/{pack.name}")

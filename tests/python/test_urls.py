@@ -98,3 +98,8 @@ def test_a_forked_child_leaves_the_parents_secure_connection_alone(site, run):
     run(source)
     connections = [request["connection"] for request in site.take_requests()]
     assert len(set(connections)) == 2 and connections[0] == connections[-1]
+
+
+def test_a_pattern_for_folders_of_any_depth_is_refused(site):
+    with pytest.raises(dlpk.ArgumentError, match=r"\*\* is not supported"):
+        dlpk.open(f"{site.url}/**/*.dlpk")
