@@ -7,6 +7,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import zstandard
 from faults import sources
 from support.packing import picture, tar_bytes, zip_bytes
 
@@ -60,8 +61,7 @@ def test_shrinking_in_each_format(sweep):
 def test_each_kind_of_archive(sweep, packing):
     files = sources.classes()
     if packing == "tar.zst":
-        done = subprocess.run(["zstd", "-c"], input=tar_bytes(files), capture_output=True)
-        archive = done.stdout
+        archive = zstandard.compress(tar_bytes(files))
     elif packing == "zip":
         archive = zip_bytes(files)
     elif packing == "nested.tar":
