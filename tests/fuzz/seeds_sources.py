@@ -99,6 +99,7 @@ def folder():
     members += [("b/3.png", (tarfile.SYMTYPE, "../é/1.png")), ("b/2.png", small)]
     for form in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
         yield {"a.tar": short_tar(members, format=form), "--source": "a.tar"}
+    yield {"a.tar": short_tar({"a/1.png": small}) + short_tar({"b/1.png": small})}
     for compression in ("gz", "bz2", "xz"):
         yield {f"a.tar.{compression}": tar_bytes({"a/1.png": small}, compression)}
     for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -172,7 +173,9 @@ def coco():
         annotated(segmentation={"size": [16, 24], "counts": "4n0n:"}),
         annotated({"name": "cat"}).replace('"id":1,', '"id":"x",'),
         annotated().encode("utf-16"),
+        annotated(segmentation=[[1, 1], [9, 1]], area="7"),
         posed,
+        posed.replace('"cat"', '"cat","keypoints":["nose"]'),
         captioned,
     ]:
         yield {**both, "a.json": text}
@@ -197,6 +200,7 @@ def voc():
     yield {"a.jpg": JPEG, "a.xml": xml("&#233;<![CDATA[x]]>").encode("utf-16")}
     for start in ('<?xml version="1.0" encoding="koi8-r"?>', '<!DOCTYPE a [<!ENTITY b "c">]>'):
         yield {"a.jpg": JPEG, "a.xml": start + xml("é")}
+    yield {"a.jpg": JPEG, "a.xml": '<!DOCTYPE a SYSTEM "a">' + xml("&b;")}
     year = {**images("JPEGImages/a.jpg", "JPEGImages/b.jpg"), "SegmentationClass/a.png": MASK}
     yield year
     year |= {"Annotations/a.xml": xml("dog"), "Annotations/b.xml": xml("cat")}
@@ -213,6 +217,7 @@ def yolo():
         ("names:\n  0: &a cat\n  2: 'dog'\nx: *a", f"{box} 0.9"),
         ("nc: 1", "0 0.1 0.1 0.9 0.1 0.5 0.8"),
         ("kpt_shape: [2, 3]\nflip_idx: [1, 0]\nkpt_names: {0: [l, r]}", f"{box} .1 .2 2 .3 .4 0"),
+        ("names: {1: a}\nkpt_shape: [1, 3]", "1 .5 .5 .1 .1 .1 .2 0.7 0.9\n1 .5 .5 .1 .1 0 0 0 1"),
         ("kpt_shape: [1, 2]\nnames: [a]", f"{box} 0.1 0.2"),
     ]:
         yield {"images/a.jpg": JPEG, "labels/a.txt": rows, "data.yaml": config}
@@ -232,6 +237,7 @@ def table():
         ("t.csv", 'file,label,score,caption\na.jpg,cat,0.5,"a, ""b"""\nb.jpg,dog,NaN,\n'),
         ("t.csv", "Title\n\nid;breed;ok;w\r\na;Cat;true;0,5\r\nb;cat;false;1,5\r\n"),
         ("t.tsv", "\timage\ttags\tn\n0\ta.jpg\tcat|dog\t007\n1\tb.jpg\t['a', 'b']\t[1, 2]\n"),
+        ("t.csv", "file;x;y;w;h;n\na;,5;,5;0,1;0,1;1,234\nb;;;;;1.234,5"),
         ("t.txt", "a.jpg 1\nb.jpg 0\n"),
         ("t.csv", "file,caption,n\na.jpg,one,1\na.jpg,two,2\nb.jpg,é,3\n".encode("utf-16")),
         ("t.csv", "file,xmin,ymin,xmax,ymax,class,width,height,z\na,1,2,5,6,c,24,16,1\nb,,,,,,,,"),
@@ -261,6 +267,8 @@ def masks():
         png(np.dstack([grey] * 3)),
         png(np.dstack([grey] * 3 + [grey * 0 + 255])),
         png(np.dstack([grey, grey * 0])),
+        png(np.dstack([grey, grey])),
+        png(np.dstack([grey, grey, grey * 0])),
         png(np.ascontiguousarray(grey.T), exif=exif),
     ]:
         yield {"images/a.jpg": JPEG, "masks/a.png": mask}
