@@ -44,7 +44,8 @@ $(call objects,$(FUZZ_SOURCES) $(SUPPORT_SOURCES)): FUZZ_FLAGS =
 $(addprefix $(BUILD)/fuzz_,folder webdataset coco voc yolo table masks beton): \
 	FUZZ_LDFLAGS = -Wl,--wrap=dlpk_annotated_declare_class,--wrap=dlpk_crew_run
 
-UNSEALED := $(BUILD)/fuzz_container $(BUILD)/make_seeds
+# A saved state names its pack by a checksum, so its target must agree with the seeds.
+UNSEALED := $(BUILD)/fuzz_container $(BUILD)/fuzz_state $(BUILD)/make_seeds
 $(UNSEALED): $(call objects,tests/fuzz/unsealed.c)
 $(UNSEALED): FUZZ_LDFLAGS = -Wl,--wrap=dlpk_checksum,--wrap=dlpk_checksum_for,--wrap=fsync
 $(BUILD)/fuzz_pipeline $(BUILD)/fuzz_gpu: FUZZ_LDFLAGS = -Wl,--wrap=dlpk_pipeline_plan_tiles

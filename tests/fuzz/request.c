@@ -93,13 +93,13 @@ static bool can_load(const char *text, const dlpk_loader_options *options)
 
 static void choose_fields(uint8_t choice, dlpk_loader_options *options)
 {
-    static const char *const fields[] = {"multi_label", "label",      "text",          "matrix",
-                                         "image",       "image_size", "mask",          "boxes",
-                                         "area",        "box_labels", "iscrowd",       "box_count",
-                                         "keypoints",   "letter",     "instance_masks"};
+    static const char *const fields[] = {"multi_label", "label",      "text",           "matrix",
+                                         "image",       "image_size", "mask",           "boxes",
+                                         "area",        "box_labels", "iscrowd",        "box_count",
+                                         "keypoints",   "letter",     "instance_masks", "heads"};
     static const struct {
         size_t first, count;
-    } sets[] = {{0, 6}, {3, 12}, {3, 4}, {0, 0}};
+    } sets[] = {{0, 6}, {3, 13}, {3, 4}, {0, 0}};
     options->field_count = sets[choice % DLPK_COUNT(sets)].count;
     options->fields = options->field_count ? fields + sets[choice % DLPK_COUNT(sets)].first : NULL;
 }
