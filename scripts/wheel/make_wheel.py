@@ -92,7 +92,7 @@ def main() -> None:
     output.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         plain, full = Path(scratch, "plain"), Path(scratch, "full")
-        run("pyproject-build", "--sdist", "--wheel", "--outdir", plain)
+        run("pyproject-build", "--no-isolation", "--sdist", "--wheel", "--outdir", plain)
         with opened(only(plain, "*.whl")) as files:
             place_command(files, command)
         run("auditwheel", "repair", "--strip", "--wheel-dir", full, only(plain, "*.whl"))
