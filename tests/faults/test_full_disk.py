@@ -90,5 +90,13 @@ def test_reading_outlasts_the_caches_disk(dlpack, disk, pack, nginx, tmp_path, l
         options = ("-o", tmp_path / name, "--cache-dir", disk.folder / "cache", *limit)
         said = dlpack("unpack", nginx.url_of(pack), *options).stderr
         assert read_tree(tmp_path / name) == FILES
-        # Without a limit, the cache stops short of filling the disk.
-        assert (ADVICE in said) == bool(limit)
+        # Without a limit, the cache stops short of filling the disk. With one, the command may
+        # end before a write fails, as bytes are handed over first and cached afterwards.
+        assert limit or ADVICE not in said
+
+
+def test_a_cache_on_a_full_disk_gives_a_warning(dlpack, disk, pack, nginx):
+    disk.leave(0)
+    options = ("--cache-dir", disk.folder / "cache", "--cache-size", "1G")
+    done = dlpack("ls", nginx.url_of(pack), *options)
+    assert len(done.stdout.splitlines()) == len(FILES) and ADVICE in done.stderr
