@@ -77,6 +77,13 @@ def make_table(count: int) -> None:
     Path("a.csv").write_text(f"file,label\n{rows}")
 
 
+def make_frames(count: int) -> None:
+    """Videos whose frames share their names. A third of those that the table names are absent."""
+    names, picture = [f"v{n // 20}/{n % 20}.jpg" for n in range(count)], jpeg()
+    write_tar((name, picture) for number, name in enumerate(names) if number % 3)
+    Path("a.csv").write_text("file,label\n" + "".join(f"{name},c\n" for name in names))
+
+
 def make_crowd(count: int) -> None:
     rows = (f"0 {n % 89 / 99:.3f} {n % 83 / 99:.3f} .9 .9 .5 .95\n" for n in range(count))
     write_tar([("images/a.jpg", jpeg(640, 480)), ("labels/a.txt", "".join(rows).encode())])
@@ -111,6 +118,7 @@ CASES = {
     "files": Case(20_000, with_labels("c{1}/{0}.jpg", "", ""), {"build": BUILD + "a.tar"}),
     "webdataset": Case(20_000, with_labels("{}.jpg", "{}.cls", "1"), {"build": BUILD + "a.tar"}),
     "table": Case(20_000, make_table, {"build": BUILD + "a.tar --labels a.csv"}),
+    "frames": Case(20_000, make_frames, {"build": BUILD + "a.tar --labels a.csv --missing skip"}),
     "voc": Case(
         20_000,
         with_labels(

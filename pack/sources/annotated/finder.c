@@ -208,7 +208,8 @@ static size_t first_ending_with(const dlpk_finder *finder, span stem)
     return low;
 }
 
-/* `end` starts with "/". */
+/* `end` starts with "/". Without `near`, any such file will do: the frames of videos share their
+ * names by the thousand, and weighing them all for each absent frame would take hours. */
 static dlpk_found find_ending(const dlpk_finder *finder, const char *end, const char *near)
 {
     span stem = {end, strlen(end) - dlpk_image_extension(end)};
@@ -222,6 +223,8 @@ static dlpk_found find_ending(const dlpk_finder *finder, const char *end, const 
         const char *own = c->stem.text + c->stem.size;
         if (*extension && strcasecmp(extension, own) != 0)
             continue;
+        if (!near)
+            return (dlpk_found){c->file, NULL};
         /* "1.jpg" with all of "1.jpg" as its path beats "copies/1.jpg". */
         bool is_whole = strlen(c->file->path) - strlen(own) + 1 == stem.size;
         int score = 4 * count_shared_words(c->stem.text, near) + 2 * is_whole +
@@ -261,10 +264,12 @@ dlpk_found dlpk_finder_find(const dlpk_finder *finder, const char *name, const d
     tidy(path);
     span dropped = {0};
     for (const char *end = path; end && !found.file;) {
-        found = find_ending(finder, end, near_path);
         /* Where the tree has a folder "a", "a/1.jpg" is absent and does not mean "b/1.jpg". */
-        if (found.file && bsearch(&dropped, finder->folders.data,
-                                  finder->folders.size / sizeof(span), sizeof(span), compare_spans))
+        bool is_elsewhere =
+            bsearch(&dropped, finder->folders.data, finder->folders.size / sizeof(span),
+                    sizeof(span), compare_spans);
+        found = find_ending(finder, end, is_elsewhere ? NULL : near_path);
+        if (found.file && is_elsewhere)
             return (dlpk_found){0};
         dropped = (span){end + 1, strcspn(end + 1, "/")};
         end = strchr(end + 1, '/');
