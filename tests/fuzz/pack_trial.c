@@ -43,9 +43,10 @@ static void load(dlpk_dataset *dataset, pack_trial trial)
         rows += dlpk_batch_rows(batch);
         dlpk_batch_release(batch);
     }
-    /* A shard's sample may lack its image. */
-    REQUIRE(status == DLPK_END_OF_EPOCH ? rows == dlpk_sample_count(dataset)
-                                        : strstr(error.message, "it has no image") != NULL,
+    /* A shard's sample may lack its image, or have a further one of another size. */
+    bool is_unfit = strstr(error.message, "it has no image") ||
+                    strstr(error.message, "loaded together share one geometry");
+    REQUIRE(status == DLPK_END_OF_EPOCH ? rows == dlpk_sample_count(dataset) : is_unfit,
             "a new pack does not load: %s", error.message);
     dlpk_loader_destroy(loader);
 }

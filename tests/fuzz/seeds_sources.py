@@ -122,6 +122,7 @@ def webdataset():
     yield {"s-000.tar": first, "s-001.tar.gz": {"a.jpg": JPEG, "a.txt": "a cat", "a.json": "{}"}}
     yield {"s.tar": first, "names": "cat\ndog", "--classes": "names", "--source": "s.tar"}
     yield {**first, "a.mask.png": MASK, "b.mask.png": MASK, "b.age.cls": "-7", "b.left.png": MASK}
+    yield {**first, "a.left.png": MASK, "b.left.png": MASK}
     yield {"s.tar": {"a.jpg": [JPEG, JPEG], "a.png": MASK, "a.pkl": "x", "d/b.x.id": "3"}}
     yield {"a.jpg": JPEG, "a.txt.gz": gzip.compress(b"a cat", mtime=0), "a.seg.png": png([[True]])}
     grid = np.arange(6).reshape(2, 3)
