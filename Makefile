@@ -214,7 +214,8 @@ bench-kernels:
 	@$(BUILD)/bench/kernels $(KERNELS)
 
 PYTEST_PROGRAM = $(VENV)/bin/python -m pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
-PYTEST = DLPK_BUILD=$(BUILD) DLPK_SANITIZE=$(SANITIZE) $(PYTEST_PROGRAM)
+# Packages are installed without bytecode. If none were kept, every process would compile torch anew.
+PYTEST = PYTHONDONTWRITEBYTECODE= DLPK_BUILD=$(BUILD) DLPK_SANITIZE=$(SANITIZE) $(PYTEST_PROGRAM)
 
 test:
 	@scripts/install-packages build python test
