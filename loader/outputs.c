@@ -171,6 +171,17 @@ static dlpk_status add_field(dlpk_outputs *outputs, const dlpk_provider *provide
     return append(outputs, field->name, output, ndim, field->shape, error);
 }
 
+char *dlpk_presence_name(const dlpk_provider *provider, const char *of, dlpk_error *error)
+{
+    char *name = dlpk_format(error, PRESENT_PREFIX "%s", of);
+    while (name && dlpk_provider_find(provider, name) != DLPK_NO_FIELD) {
+        char *longer = dlpk_format(error, "_%s", name);
+        free(name);
+        name = longer;
+    }
+    return name;
+}
+
 static dlpk_status add_presence(dlpk_outputs *outputs, const char *name, size_t field,
                                 dlpk_error *error)
 {
@@ -206,6 +217,16 @@ static dlpk_status refuse_unknown(const dlpk_provider *provider, const char *nam
     return DLPK_ERR_RANGE;
 }
 
+/* The field whose presence goes by `name`, which is no field's own. */
+static size_t find_marked(const dlpk_provider *provider, const char *name)
+{
+    while (*name == '_')
+        if (dlpk_provider_find(provider, ++name) == DLPK_NO_FIELD)
+            return DLPK_NO_FIELD;
+    bool is_mark = strncmp(name, PRESENT_PREFIX, strlen(PRESENT_PREFIX)) == 0;
+    return is_mark ? dlpk_provider_find(provider, name + strlen(PRESENT_PREFIX)) : DLPK_NO_FIELD;
+}
+
 static dlpk_status add_named(dlpk_outputs *outputs, const dlpk_provider *provider, const char *name,
                              dlpk_error *error)
 {
@@ -220,8 +241,7 @@ static dlpk_status add_named(dlpk_outputs *outputs, const dlpk_provider *provide
     for (size_t i = 0; i < DLPK_COUNT(extras); i++)
         if (strcmp(extras[i].name, name) == 0)
             return add_extra(outputs, provider, &extras[i], error);
-    if (strncmp(name, PRESENT_PREFIX, strlen(PRESENT_PREFIX)) == 0)
-        field = dlpk_provider_find(provider, name + strlen(PRESENT_PREFIX));
+    field = find_marked(provider, name);
     if (field != DLPK_NO_FIELD && provider->fields[field].meaning != DLPK_MEANING_IMAGE)
         return add_presence(outputs, name, field, error);
     return refuse_unknown(provider, name, error);
@@ -238,14 +258,32 @@ static size_t find_main_image(const dlpk_provider *provider)
     return found;
 }
 
+static dlpk_outputs no_outputs(const dlpk_provider *provider)
+{
+    return (dlpk_outputs){.main_image = find_main_image(provider),
+                          .objects = dlpk_object_fields_find(provider)};
+}
+
+bool dlpk_batches_can_hold(const dlpk_provider *provider, const char *name)
+{
+    const dlpk_outputs outputs = no_outputs(provider);
+    size_t field = dlpk_provider_find(provider, name);
+    dlpk_output_kind kind;
+    if (field != DLPK_NO_FIELD)
+        return !classify(&outputs, provider, field, &kind);
+    for (size_t i = 0; i < DLPK_COUNT(extras); i++)
+        if (strcmp(extras[i].name, name) == 0)
+            return !check_extra(&outputs, provider, extras[i].kind);
+    return false;
+}
+
 static dlpk_status add_default_presence(dlpk_outputs *outputs, const dlpk_provider *provider,
                                         size_t field, dlpk_error *error)
 {
-    char *name = dlpk_format(error, PRESENT_PREFIX "%s", provider->fields[field].name);
+    char *name = dlpk_presence_name(provider, provider->fields[field].name, error);
     if (!name)
         return DLPK_ERR_MEMORY;
-    bool taken = dlpk_provider_find(provider, name) != DLPK_NO_FIELD;
-    dlpk_status status = taken ? DLPK_OK : add_presence(outputs, name, field, error);
+    dlpk_status status = add_presence(outputs, name, field, error);
     free(name);
     return status;
 }
@@ -301,9 +339,8 @@ static void allow_marked_nulls(dlpk_outputs *outputs)
 dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader_options *options,
                                 dlpk_outputs *out, dlpk_error *error)
 {
-    *out = (dlpk_outputs){.collate = options->collate,
-                          .main_image = find_main_image(provider),
-                          .objects = dlpk_object_fields_find(provider)};
+    *out = no_outputs(provider);
+    out->collate = options->collate;
     if (!options->fields != !options->field_count)
         return dlpk_fail(error, DLPK_ERR_ARGUMENT,
                          "set both fields and field_count, or neither to get every field");

@@ -70,6 +70,11 @@ dlpk_status dlpk_outputs_choose(const dlpk_provider *provider, const dlpk_loader
                                 dlpk_outputs *out, dlpk_error *error);
 void dlpk_outputs_free(dlpk_outputs *outputs);
 
+/* These two look only at the provider's fields and its count of classes. */
+bool dlpk_batches_can_hold(const dlpk_provider *provider, const char *name);
+/* "has_NAME" for the field `of`, behind as many '_' as make it no field's own name. Free it. */
+char *dlpk_presence_name(const dlpk_provider *provider, const char *of, dlpk_error *error);
+
 static inline bool dlpk_output_is_text(const dlpk_output *output)
 {
     return output->kind == DLPK_OUTPUT_TEXT || output->kind == DLPK_OUTPUT_KEY ||

@@ -28,9 +28,13 @@ dlpk_status dlpk_row_read_output(dlpk_row *row, int32_t tile, const dlpk_output 
         row->tools->meter.bytes_read += out->size;
     if (!out->is_null || output->takes_null)
         return DLPK_OK;
+    char *mark = dlpk_presence_name(&row->recipe->provider, output->name, error);
+    if (!mark)
+        return DLPK_ERR_MEMORY;
     dlpk_error_set(error, DLPK_ERR_CONTENT,
-                   "it has no '%s'; add 'has_%s' to the fields, which marks such rows",
-                   output->name, output->name);
+                   "it has no '%s'; add '%s' to the fields, which marks such rows", output->name,
+                   mark);
+    free(mark);
     return dlpk_row_named(row, DLPK_ERR_CONTENT, error);
 }
 

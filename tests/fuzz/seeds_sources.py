@@ -237,6 +237,7 @@ def table():
     for name, text in [
         ("t.csv", 'file,label,score,caption\na.jpg,cat,0.5,"a, ""b"""\nb.jpg,dog,NaN,\n'),
         ("t.csv", "Title\n\nid;breed;ok;w\r\na;Cat;true;0,5\r\nb;cat;false;1,5\r\n"),
+        ("t.csv", "file,hat,has_hat\na.jpg,0.5,true\nb.jpg,,false\n"),
         ("t.tsv", "\timage\ttags\tn\n0\ta.jpg\tcat|dog\t007\n1\tb.jpg\t['a', 'b']\t[1, 2]\n"),
         ("t.csv", "file;x;y;w;h;n\na;,5;,5;0,1;0,1;1,234\nb;;;;;1.234,5"),
         ("t.txt", "a.jpg 1\nb.jpg 0\n"),

@@ -173,6 +173,31 @@ static void test_a_null_without_its_mark_is_an_error(void **state)
     CHECK_FAILS(try_fields(pack, NAMES("has_label", "text"), &batch), DLPK_ERR_CONTENT, "has_text");
 }
 
+static void test_a_mark_gives_way_to_fields_of_its_name(void **state)
+{
+    (void)state;
+    static const dlpk_field_spec fields[] = {
+        {"hat", "int64?", NULL}, {"has_hat", "int64?", NULL}, {"_has_hat", "int64", NULL}};
+    const dlpk_value values[] = {INTEGERS(1), NULL_VALUE,  INTEGERS(3),
+                                 NULL_VALUE,  INTEGERS(5), INTEGERS(6)};
+    const char *path = write_pack("hats.dlpk", fields, 3, values, 2);
+    dlpk_batch *batch = load_fields(path, NULL);
+    assert_names(batch,
+                 NAMES("hat", "__has_hat", "has_hat", "has_has_hat", "_has_hat", "index", "valid"));
+    ASSERT_HOLDS(tensor_of(batch, "has_hat")->data, int64_t, 0, 5);
+    ASSERT_HOLDS(tensor_of(batch, "has_has_hat")->data, bool, false, true);
+    ASSERT_HOLDS(tensor_of(batch, "__has_hat")->data, bool, true, false);
+    dlpk_batch_release(batch);
+
+    CHECK_FAILS(try_fields(path, NAMES("hat", "_has_hat"), &batch), DLPK_ERR_CONTENT,
+                "(k1): it has no 'hat'; add '__has_hat'");
+    batch = load_fields(path, NAMES("hat", "__has_hat"));
+    ASSERT_HOLDS(tensor_of(batch, "__has_hat")->data, bool, true, false);
+    dlpk_batch_release(batch);
+    CHECK_FAILS(try_fields(path, NAMES("___has_hat"), &batch), DLPK_ERR_RANGE, "has no field");
+    CHECK_FAILS(try_fields(pack, NAMES("_has_label"), &batch), DLPK_ERR_RANGE, "has no field");
+}
+
 static void test_fields_that_cannot_be_delivered_are_refused_by_name(void **state)
 {
     (void)state;
@@ -220,6 +245,7 @@ int main(void)
         cmocka_unit_test(test_numbers_are_stacked_and_their_nulls_marked),
         cmocka_unit_test(test_text_bytes_and_lists_come_through_offsets),
         cmocka_unit_test(test_a_null_without_its_mark_is_an_error),
+        cmocka_unit_test(test_a_mark_gives_way_to_fields_of_its_name),
         cmocka_unit_test(test_fields_that_cannot_be_delivered_are_refused_by_name),
         cmocka_unit_test(test_of_several_images_one_may_be_chosen),
         cmocka_unit_test(test_a_dataset_without_images_loads_without_a_pipeline),
