@@ -110,8 +110,10 @@ static void draw_skeleton(const overlay *o, const float *points, uint64_t count)
 
 static void draw_masks(const overlay *o, const dlpk_tensor *tensor)
 {
-    bool of_objects = strcmp(tensor->name, "instance_masks") == 0;
-    if (tensor->meaning == DLPK_MEANING_MASK && !of_objects)
+    if (tensor->meaning != DLPK_MEANING_MASK)
+        return;
+    bool of_objects = tensor->ndim == 4;
+    if (!of_objects)
         draw_mask(o, tensor, -1);
     for (int64_t object = 0; of_objects && object < tensor->shape[1]; object++)
         draw_mask(o, tensor, object);

@@ -7,6 +7,7 @@
 #include "codec/codec.h"
 #include "format/dataset.h"
 #include "format/subset.h"
+#include "loader/outputs.h"
 #include "transform/pipeline.h"
 #include "transform/render.h"
 #include "unpack/overlay.h"
@@ -83,11 +84,10 @@ static bool is_drawn(const artist *a, const dlpk_field *field)
 {
     if (a->joins_samples && !field->group && field->meaning != DLPK_MEANING_MASK)
         return false;
-    if (field->meaning == DLPK_MEANING_CLASS)
-        return field->list_depth == 0 || field->group || a->schema->class_count > 0;
-    return field->meaning == DLPK_MEANING_BOXES || field->meaning == DLPK_MEANING_KEYPOINTS ||
-           field->meaning == DLPK_MEANING_MASK || strcmp(field->name, "text") == 0 ||
-           strcmp(field->name, "captions") == 0;
+    if (field->meaning == DLPK_MEANING_TEXT)
+        return strcmp(field->name, "text") == 0 || strcmp(field->name, "captions") == 0;
+    return field->meaning == DLPK_MEANING_CLASS || field->meaning == DLPK_MEANING_BOXES ||
+           field->meaning == DLPK_MEANING_KEYPOINTS || field->meaning == DLPK_MEANING_MASK;
 }
 
 /* The first image comes first. */
@@ -102,16 +102,21 @@ static dlpk_status choose_fields(artist *a, const char *path, dlpk_error *error)
                          "%s has no images to show; 'dlpack ls' lists its fields", path);
     DLPK_TRY(add_name(a, dlpk_strdup(image->name, error), error));
     DLPK_TRY(add_name(a, dlpk_strdup("index", error), error));
-    bool has_outlines = false;
+    const dlpk_provider pack = {.fields = fields,
+                                .field_count = a->schema->field_count,
+                                .class_count = a->schema->class_count};
     for (const dlpk_field *field = fields; field < end; field++) {
-        has_outlines |=
-            field->meaning == DLPK_MEANING_POLYGONS || field->meaning == DLPK_MEANING_RUN_LENGTHS;
-        if (is_drawn(a, field))
-            DLPK_TRY(add_name(a, dlpk_strdup(field->name, error), error));
-        if (is_drawn(a, field) && field->nullable)
-            DLPK_TRY(add_name(a, dlpk_format(error, "has_%s", field->name), error));
+        if (!is_drawn(a, field) || !dlpk_batches_can_hold(&pack, field->name))
+            continue;
+        DLPK_TRY(add_name(a, dlpk_strdup(field->name, error), error));
+        if (field->nullable)
+            DLPK_TRY(add_name(a, dlpk_presence_name(&pack, field->name, error), error));
     }
-    return has_outlines ? add_name(a, dlpk_strdup("instance_masks", error), error) : DLPK_OK;
+    const char *outlines = "instance_masks";
+    if (dlpk_provider_find(&pack, outlines) != DLPK_NO_FIELD ||
+        !dlpk_batches_can_hold(&pack, outlines))
+        return DLPK_OK;
+    return add_name(a, dlpk_strdup(outlines, error), error);
 }
 
 /* Scales a row's picture to fill `frame`. */

@@ -52,11 +52,28 @@ def test_a_box_and_its_name_follow_the_pipeline(drawn, tmp_path, pipeline):
     assert extent(marked[:80])[:2] == [160, 68]
 
 
-def test_masks_are_tinted_but_background_and_void_are_not(drawn, tmp_path):
+@pytest.mark.parametrize("name", ["mask", "instance_masks"])
+def test_masks_are_tinted_but_background_and_void_are_not(drawn, tmp_path, name):
     mask = np.zeros((80, 80), np.uint8)
     mask[10:30, :20], mask[50:] = 1, 255
-    marked = drawn(write(tmp_path / "a.dlpk", {"mask": "mask"}, mask=mask))
+    marked = drawn(write(tmp_path / "a.dlpk", {name: "mask"}, **{name: mask}))
     assert extent(marked) == [240, 40, 320, 120] and marked.sum() == 80 * 80
+
+
+@pytest.mark.parametrize(
+    "name, kind, value",
+    [
+        ("instance_masks", "image", np.ones((80, 80, 3), np.uint8)),
+        ("instance_masks", "class", 1),
+        ("has_boxes", "class", 1),
+        ("text", "list<float32>", [1.0]),
+        ("regions", "boxes", [[1, 1, 8, 8]]),
+    ],
+)
+def test_a_further_field_leaves_the_boxes_as_they_are(drawn, tmp_path, name, kind, value):
+    fields = {"boxes": "boxes?", "polygons": "polygons?", name: kind}
+    values = {"boxes": [[10, 20, 40, 60]], "polygons": [[]], name: value}
+    assert extent(drawn(write(tmp_path / "a.dlpk", fields, **values))) == [160, 80, 280, 240]
 
 
 def test_polygons_are_filled(drawn, tmp_path):
