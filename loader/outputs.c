@@ -26,6 +26,14 @@ static const struct extra {
     {"instance_masks", DLPK_OUTPUT_INSTANCE_MASKS, DLPK_UINT8, DLPK_MEANING_MASK, 0, {0}},
 };
 
+static const struct extra *find_extra(const char *name)
+{
+    for (size_t i = 0; i < DLPK_COUNT(extras); i++)
+        if (strcmp(extras[i].name, name) == 0)
+            return &extras[i];
+    return NULL;
+}
+
 static bool needs_plan(dlpk_output_kind kind)
 {
     return kind >= DLPK_OUTPUT_ORIGINAL_SIZE;
@@ -238,9 +246,9 @@ static dlpk_status add_named(dlpk_outputs *outputs, const dlpk_provider *provide
     size_t field = dlpk_provider_find(provider, name);
     if (field != DLPK_NO_FIELD)
         return add_field(outputs, provider, field, error);
-    for (size_t i = 0; i < DLPK_COUNT(extras); i++)
-        if (strcmp(extras[i].name, name) == 0)
-            return add_extra(outputs, provider, &extras[i], error);
+    const struct extra *extra = find_extra(name);
+    if (extra)
+        return add_extra(outputs, provider, extra, error);
     field = find_marked(provider, name);
     if (field != DLPK_NO_FIELD && provider->fields[field].meaning != DLPK_MEANING_IMAGE)
         return add_presence(outputs, name, field, error);
@@ -271,10 +279,8 @@ bool dlpk_batches_can_hold(const dlpk_provider *provider, const char *name)
     dlpk_output_kind kind;
     if (field != DLPK_NO_FIELD)
         return !classify(&outputs, provider, field, &kind);
-    for (size_t i = 0; i < DLPK_COUNT(extras); i++)
-        if (strcmp(extras[i].name, name) == 0)
-            return !check_extra(&outputs, provider, extras[i].kind);
-    return false;
+    const struct extra *extra = find_extra(name);
+    return extra && !check_extra(&outputs, provider, extra->kind);
 }
 
 static dlpk_status add_default_presence(dlpk_outputs *outputs, const dlpk_provider *provider,
